@@ -31,6 +31,8 @@ export interface ModelReply {
 export interface Session {
   session: string;
   cwd: string;
+  /** Foreman leaves an agent alone while it is only to plan. */
+  mode: "planning" | "working";
 }
 
 interface Options {

@@ -17,6 +17,7 @@ export interface Message {
   agent?: string;
   model?: Model;
   error?: { name: string };
+  time?: { completed?: number };
 }
 
 interface Path {
@@ -36,7 +37,7 @@ export interface Client {
 
 export interface Event {
   type: string;
-  properties: { sessionID?: string; error?: { name: string }; info?: { id: string } };
+  properties: { sessionID?: string; error?: { name: string }; info?: Message & { id: string; sessionID?: string } };
 }
 
 export interface Hooks {

@@ -35,6 +35,14 @@ class Session {
     }
   }
 
+  /** When the person approves a plan, OpenCode writes a message to another agent, and calls no hook. */
+  onReply({ agent }: Message): void {
+    // Compaction and summaries have agents of their own.
+    if (this.request && (agent === "plan" || agent === "build")) {
+      this.request = { ...this.request, agent };
+    }
+  }
+
   async onIdle(): Promise<void> {
     if (!this.awaitsReply) {
       return;
@@ -57,7 +65,8 @@ class Session {
   }
 
   async send(event: HookEvent, signal?: AbortSignal): Promise<void> {
-    const { message, notice } = await this.hook.send({ session: this.id, cwd: this.cwd }, event, { signal });
+    const mode = this.request?.agent === "plan" ? "planning" : "working";
+    const { message, notice } = await this.hook.send({ session: this.id, cwd: this.cwd, mode }, event, { signal });
     if (notice) {
       await this.client.tui.showToast({ body: { message: notice, variant: "info" } });
     }
@@ -95,7 +104,9 @@ const server: Plugin = async ({ client, directory }) => {
 
     event: async ({ event: { type, properties } }) => {
       const session = sessions.get(properties.sessionID ?? properties.info?.id);
-      if (type === "session.idle") {
+      if (type === "message.updated" && properties.info?.role === "assistant" && !properties.info.time?.completed) {
+        sessions.get(properties.info.sessionID)?.onReply(properties.info);
+      } else if (type === "session.idle") {
         // OpenCode would hold its other events back for as long as the review takes.
         void quietly(session?.onIdle());
       } else if (type === "session.error" && properties.error?.name === ABORTED) {

@@ -35,7 +35,7 @@ export default function foreman(pi: ExtensionAPI): void {
       return undefined;
     });
     const options = { signal, callModel: (call: ModelCall) => callModel(pi, ctx, call, signal) };
-    const answer = await hook.send(sessionOf(ctx), { event: "stop", reply: lastReply(ctx) }, options);
+    const answer = await hook.send(sessionOf(pi, ctx), { event: "stop", reply: lastReply(ctx) }, options);
     stopListening();
     deliver(ctx, answer);
   }
@@ -47,17 +47,17 @@ export default function foreman(pi: ExtensionAPI): void {
     review.abort();
     const { backToWork, classifier = DEFAULT_CLASSIFIER } = readChoices();
     const model = ctx.model && nameOf(ctx.model);
-    deliver(ctx, await hook.send(sessionOf(ctx), { event: "request", text, model, classifier, back_to_work: backToWork }));
+    deliver(ctx, await hook.send(sessionOf(pi, ctx), { event: "request", text, model, classifier, back_to_work: backToWork }));
   });
 
   pi.on("tool_result", async ({ toolName, input, content, isError }, ctx) => {
     const event = { event: "tool", tool: toolName, input, output: textOf(content), failed: isError } as const;
-    deliver(ctx, await hook.send(sessionOf(ctx), event));
+    deliver(ctx, await hook.send(sessionOf(pi, ctx), event));
   });
 
   pi.on("agent_settled", async ({ aborted }, ctx) => {
     if (aborted) {
-      await hook.send(sessionOf(ctx), { event: "interrupt" });
+      await hook.send(sessionOf(pi, ctx), { event: "interrupt" });
       return;
     }
     // `ctx` throws once its session is over.
@@ -72,7 +72,7 @@ export default function foreman(pi: ExtensionAPI): void {
 
   pi.on("session_shutdown", async (_event, ctx) => {
     review.abort();
-    await hook.send(sessionOf(ctx), { event: "close" });
+    await hook.send(sessionOf(pi, ctx), { event: "close" });
   });
 
   pi.registerCommand("foreman", {
@@ -86,8 +86,11 @@ function isText(key: string): boolean {
   return key.charCodeAt(0) > 32 || decodeKittyPrintable(key) !== undefined;
 }
 
-function sessionOf(ctx: ExtensionContext): Session {
-  return { session: ctx.sessionManager.getSessionId(), cwd: ctx.cwd };
+function sessionOf(pi: ExtensionAPI, ctx: ExtensionContext): Session {
+  // Pi has no modes. A planning extension, like `--tools`, leaves it the tool to read and none to edit.
+  const tools = pi.getActiveTools();
+  const isPlanning = tools.includes("read") && !tools.some((name) => /edit|write|patch/i.test(name));
+  return { session: ctx.sessionManager.getSessionId(), cwd: ctx.cwd, mode: isPlanning ? "planning" : "working" };
 }
 
 /** Empty after a model's error. */

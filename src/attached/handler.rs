@@ -4,11 +4,15 @@
 //! run, and may draw advice about a loop. The end of a turn leads to a *review*, Foreman's check of
 //! the reply, which is slow and so is left to the caller. Whatever goes wrong, the agent goes on as
 //! if Foreman were not there.
+//!
+//! While the agent is only to plan, none of that happens. The request is kept, since the work that
+//! follows the plan is to be checked against it.
 
 use anyhow::Result;
 
 use super::{
-    hook_event::{HookAnswer, HookCall, HookEvent, ToolUse, UserRequest},
+    dialects,
+    hook_event::{AgentMode, HookAnswer, HookCall, HookEvent, ToolUse, UserRequest},
     open_run::{OpenRun, TURN},
     review::ReplyReview,
     session::{AgentSession, SessionState},
@@ -36,6 +40,14 @@ pub fn handle(hook: &HookCall) -> Result<HookOutcome> {
         HookEvent::Request(request) => on_request(hook, request, &session)?,
         // Foreman has seen no request in this session, so it has no run to add the event to.
         _ if !session.exists() => HookAnswer::default(),
+        HookEvent::Close => {
+            session.update(cancel)?;
+            session.remove()?;
+            HookAnswer::default()
+        }
+        _ if session.update(|state| follow_mode(hook, state))? == AgentMode::Planning => {
+            HookAnswer::default()
+        }
         HookEvent::Tool(call) => session.update(|state| on_tool(call, state))?,
         HookEvent::Stop { reply, turn } => return on_stop(session, reply, turn.as_deref()),
         // A turn that ended in an error is treated as an empty reply, which has the agent go on.
@@ -44,13 +56,24 @@ pub fn handle(hook: &HookCall) -> Result<HookOutcome> {
             session.update(cancel)?;
             HookAnswer::default()
         }
-        HookEvent::Close => {
-            session.update(cancel)?;
-            session.remove()?;
-            HookAnswer::default()
-        }
     };
     Ok(HookOutcome::Answer(answer))
+}
+
+/// Notes the agent's mode, and returns it. If planning has ended with no new message, as when the
+/// person approves a plan in a menu, the request's run begins in earnest.
+fn follow_mode(hook: &HookCall, state: &mut SessionState) -> AgentMode {
+    state.mode = hook.mode.or(state.mode);
+    if state.is_planning() {
+        return AgentMode::Planning;
+    }
+    if let Some(run) = &mut state.run
+        && let Err(error) = run.end_planning()
+    {
+        tracing::debug!("the work after the plan will not be checked: {error:#}");
+        cancel(state);
+    }
+    AgentMode::Working
 }
 
 /// Ends the session's open run, if it has one. A review under way notices that its run is gone.
@@ -70,17 +93,24 @@ fn on_request(
     session.create()?;
     let is_foremans_own = session.update(|state| {
         let own = state.own_message.take();
-        let is_own = own.is_some_and(|own| own.trim() == request.text.trim());
-        if !is_own {
-            cancel(state);
-        }
-        is_own
+        own.is_some_and(|own| own.trim() == request.text.trim())
     })?;
     if is_foremans_own {
         return Ok(HookAnswer::default());
     }
+    let (mut planned, mode) = session.update(|state| {
+        let was_planning = state.is_planning();
+        let planned = state.run.take_if(|_| was_planning);
+        cancel(state);
+        let mode = hook.mode.or(state.mode);
+        let mode = mode.unwrap_or_else(|| dialects::mode_at_the_start(hook));
+        (planned, *state.mode.insert(mode))
+    })?;
     // This may wait for git, so it is done without the session's lock.
-    let begun = OpenRun::begin(hook, request, session.dir());
+    let begun = OpenRun::begin(hook, request, session.dir(), mode, planned.as_mut());
+    if let Some(planned) = planned {
+        planned.cancel();
+    }
     session.update(|state| match begun {
         Ok(mut run) => {
             if let Some(run) = &mut run {

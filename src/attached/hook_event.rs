@@ -18,6 +18,27 @@ pub struct HookCall {
     pub session: String,
     pub cwd: PathBuf,
     pub event: HookEvent,
+    /// `None` if the event does not show the mode, which is then taken to be as before.
+    pub mode: Option<AgentMode>,
+}
+
+/// What the person lets the agent do.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AgentMode {
+    /// It is only to plan, so Foreman leaves it alone.
+    Planning,
+    Working,
+}
+
+impl AgentMode {
+    /// The mode that an agent calls `name`. They all use the same word for planning.
+    pub fn named(name: &str) -> Self {
+        match name {
+            "plan" => Self::Planning,
+            _ => Self::Working,
+        }
+    }
 }
 
 /// What happened in the agent.

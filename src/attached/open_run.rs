@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    hook_event::{HookCall, UserRequest},
+    hook_event::{AgentMode, HookCall, UserRequest},
     place::AgentFolder,
     session::ROOM_DIR,
     trust,
@@ -33,6 +33,11 @@ use crate::{
     timeline::{Timeline, TimelineWriter},
 };
 
+/// This stands in a job between a request that was only planned for, and the message after it.
+const AFTER_A_PLAN: &str =
+    "The agent was only to plan that. The next message, which may take up the plan or drop it, is:";
+/// What the person has said in effect, when they end the planning with no message.
+const GO_AHEAD: &str = "Carry out the plan.";
 /// The turn that every line of an attached run names. The hook for a tool call reads only the
 /// latest lines of the timeline, so it could not count the turns.
 pub const TURN: TurnId = TurnId(1);
@@ -52,6 +57,8 @@ pub struct OpenRun {
     pub has_used_a_tool: bool,
     /// Whether the request waits in the agent's queue, behind a turn that is still under way.
     pub is_queued: bool,
+    #[serde(default)]
+    id: RunId,
     started_at: jiff::Timestamp,
     agent: WorkerKind,
     /// The settings as they were at the request, so that the agent cannot change them.
@@ -65,17 +72,23 @@ pub struct OpenRun {
     /// The secrets since the request. The agent may change or delete a file, and then quote it.
     #[serde(default)]
     env_secrets: EnvSecrets,
+    /// Whether the agent has been planning ever since the request. Such a run has no timeline yet.
+    #[serde(default)]
+    has_only_planned: bool,
 }
 
 impl OpenRun {
-    /// Begins the run of `request`, and writes its first line. The run's git directory goes into
-    /// `session_dir`.
+    /// Begins the run of `request`, and unless the agent is to plan, writes its first line. The
+    /// run's git directory goes into `session_dir`. `planned` is the run before, if that ended in
+    /// planning. This one takes over its request and its unchecked work.
     ///
     /// It returns `None` if the setting `back-to-work` is off, which turns the plugin off.
     pub fn begin(
         hook: &HookCall,
         request: &UserRequest,
         session_dir: &Path,
+        mode: AgentMode,
+        planned: Option<&mut Self>,
     ) -> Result<Option<Self>> {
         let (id, place) = (RunId::generate(), AgentFolder::of(&hook.cwd)?);
         let trusted_root = place.is_trusted.then_some(place.root.as_path());
@@ -92,6 +105,8 @@ impl OpenRun {
             agent: hook.agent,
             pi_classifier: request.classifier.clone(),
             forgotten_bytes: 0,
+            id,
+            has_only_planned: mode == AgentMode::Planning,
         };
         let settings = run.settings()?;
         // A repository cannot turn on what the person has turned off, so the settings are also
@@ -105,7 +120,10 @@ impl OpenRun {
         }
         // The secrets are only to be masked, so they are read in an untrusted folder too.
         run.learn_secrets(&request.text, run.place.entries_to_search());
-        if run.place.is_trusted {
+        if let Some(planned) = planned {
+            run.take_over(planned);
+        }
+        if run.place.is_trusted && run.starting_state.is_none() {
             // This fails in a repository with no commit, which has nothing to compare with. The
             // replies can still be reviewed, so the run goes on without checks.
             match StartingState::record(&run.place.root, &run.store, &exec_env()) {
@@ -113,19 +131,44 @@ impl OpenRun {
                 Err(error) => tracing::debug!("the work will not be checked: {error:#}"),
             }
         }
-        run.write_start(id, &settings)
-            .inspect_err(|_| run.close())?;
+        if !run.has_only_planned {
+            run.write_start().inspect_err(|_| run.close())?;
+        }
         Ok(Some(run))
     }
 
+    /// Puts the request of `planned` before this run's own. If the agent had done some work before
+    /// it turned to planning, this run is measured from the start of that work.
+    fn take_over(&mut self, planned: &mut Self) {
+        let job = job_after_a_plan(planned.sources.job(), self.sources.job());
+        self.sources.flags.insert("job".into(), job);
+        if planned.has_used_a_tool && self.place.is_trusted && self.place.root == planned.place.root
+        {
+            self.has_used_a_tool = true;
+            self.starting_state = planned.starting_state.take();
+            std::mem::swap(&mut self.store, &mut planned.store);
+        }
+    }
+
+    /// Writes the first line of a run that has only planned so far.
+    pub fn end_planning(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.has_only_planned) {
+            let job = job_after_a_plan(self.sources.job(), GO_AHEAD);
+            self.sources.flags.insert("job".into(), job);
+            self.write_start()?;
+        }
+        Ok(())
+    }
+
     /// Creates the run's directory, and the first line of its timeline.
-    fn write_start(&self, id: RunId, settings: &Settings) -> Result<()> {
+    fn write_start(&self) -> Result<()> {
+        let settings = &self.settings()?;
         let variables = self.variables(&[]);
         let state = self.starting_state.as_ref();
         let start = Start {
             format: FORMAT,
             foreman_version: env!("CARGO_PKG_VERSION").into(),
-            run: id,
+            run: self.id.clone(),
             started_at: self.started_at,
             base: state.map(|it| it.base.clone()).unwrap_or_default(),
             start_tree: state.map(|it| it.tree.clone()).unwrap_or_default(),
@@ -259,7 +302,9 @@ impl OpenRun {
     /// Ends a run that has no ending yet.
     pub fn cancel(mut self) {
         // A run whose timeline is damaged stays without an ending, and must not block the next.
-        if let Err(error) = self.restore_and_feed(Event::Cancelled) {
+        if !self.has_only_planned
+            && let Err(error) = self.restore_and_feed(Event::Cancelled)
+        {
             tracing::debug!("the run was not ended: {error:#}");
         }
         self.close();
@@ -280,6 +325,12 @@ impl OpenRun {
 /// judge's key.
 pub fn exec_env() -> ExecEnv {
     ExecEnv::inheriting(is_foremans_alone)
+}
+
+/// The job for `message`, which follows the plan for `request`.
+fn job_after_a_plan(request: &str, message: &str) -> Given {
+    let job = format!("{request}\n\n{AFTER_A_PLAN}\n\n{message}");
+    Given::Text(text::truncate_middle(&job, JOB_LIMIT).into_owned())
 }
 
 /// What the agent says of a request, as settings that outrank both settings files.

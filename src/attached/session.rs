@@ -16,7 +16,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{hook_event::HookAnswer, open_run::OpenRun};
+use super::{
+    hook_event::{AgentMode, HookAnswer},
+    open_run::OpenRun,
+};
 use crate::{policy::Notice, settings::user_dirs, temp_dir};
 
 /// How long an unused session is kept. An agent that is killed closes no session, so old ones have
@@ -45,6 +48,8 @@ pub struct SessionState {
     pub own_message: Option<String>,
     /// The agent's id for the turn of the latest event.
     pub turn: Option<String>,
+    /// The agent's mode at the latest event. It is `None` until the first request.
+    pub mode: Option<AgentMode>,
     /// Whether the person has been shown a warning, about a problem of Foreman's own, in this
     /// session.
     has_warned: bool,
@@ -154,6 +159,10 @@ impl SessionState {
             tracing::debug!("the session's state is damaged, and starts afresh: {error}");
             Self::default()
         })
+    }
+
+    pub fn is_planning(&self) -> bool {
+        self.mode == Some(AgentMode::Planning)
     }
 
     /// Makes the answer that gives `message` to the agent and shows `notice` to the person. A

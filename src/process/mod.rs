@@ -16,5 +16,6 @@ pub use self::{
     child::{Captured, Child, Output, SUPERVISED},
     exec_env::{Account, Confinement, ExecEnv, WorkingDir},
     reaper::interruptible,
+    table::commands_above,
     tail::Tail,
 };

@@ -4,9 +4,22 @@
 //! the programs that a run has left behind, which they then end. Processes come and go while it is
 //! read, so both read it again until none is left.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsString,
+};
 
 use sysinfo::{Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+
+/// The command lines of this process's parent and grandparent. An agent starts a hook through a
+/// shell, so it is one of those.
+pub fn commands_above() -> Vec<Vec<OsString>> {
+    let table = ProcessTable::read_with(ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always));
+    let parent = table.get(std::os::unix::process::parent_id());
+    let grandparent = parent.and_then(|it| table.get(it.parent()?.as_u32()));
+    let above = parent.into_iter().chain(grandparent);
+    above.map(|process| process.cmd().to_vec()).collect()
+}
 
 /// Every process, with its parent. It is empty if the system cannot be asked.
 pub(super) struct ProcessTable(Option<System>);

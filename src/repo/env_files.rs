@@ -21,7 +21,7 @@ const LEVELS_BEHIND_A_LINK: usize = 2;
 
 /// What the search needs of one directory.
 #[derive(Default)]
-struct Listing {
+struct SearchedDir {
     env_files: Vec<PathBuf>,
     dirs: Vec<PathBuf>,
     linked_dirs: Vec<PathBuf>,
@@ -81,8 +81,8 @@ pub(super) fn decode(bytes: &[u8]) -> String {
 
 /// Reads up to `max_entries` entries of `dir`. A service's directory may be closed to Foreman, or
 /// gone by now, and then has none.
-fn list(dir: &Path, max_entries: usize) -> Listing {
-    let mut listing = Listing::default();
+fn list(dir: &Path, max_entries: usize) -> SearchedDir {
+    let mut listing = SearchedDir::default();
     let mut is_a_tools = false;
     let entries = dir.read_dir().into_iter().flatten().flatten();
     for entry in entries.take(max_entries) {

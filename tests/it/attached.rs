@@ -246,6 +246,48 @@ fn in_a_trusted_repository_a_false_claim_goes_back_with_what_failed() {
 }
 
 #[test]
+fn a_plan_is_left_alone_and_the_work_after_it_is_checked_against_the_request() {
+    let mut project = with_verify("sh test.sh");
+    project.judge_when(PROMISE, json!({"next_action_announced": 0.9}));
+    project.foreman(&["trust"]).exits(0);
+    let agent = with_its_judge(&project);
+    let send = |mode: &str, name: &str, mut event: Value| {
+        event["permission_mode"] = mode.into();
+        agent.send(name, event)
+    };
+    let ask = |mode, text: &str| send(mode, "UserPromptSubmit", json!({"prompt": text}));
+    let stop = |mode, text: &str| send(mode, "Stop", json!({"last_assistant_message": text}));
+    let failure = json!({"tool_name": "Bash", "tool_input": {"command": "make"}, "error": "No"});
+
+    ask("plan", REQUEST);
+    for _ in 0..4 {
+        assert_eq!(send("plan", "PostToolUseFailure", failure.clone()), NOTHING);
+    }
+    assert_eq!(stop("plan", PROMISE), NOTHING);
+    assert_eq!(
+        agent
+            .start("StopFailure", json!({}))
+            .wait_with_output()
+            .unwrap()
+            .stdout,
+        b""
+    );
+    ask("plan", "Use no new file.");
+    assert!(timelines(&project).is_empty());
+
+    // The person approves the plan in mid-turn, and later has the agent plan again.
+    project.sh("echo 43 >answer.txt");
+    send("acceptEdits", "PostToolUse", json!({"tool_name": "Edit"}));
+    assert_eq!(stop("plan", "Done."), NOTHING);
+    ask("default", "Go ahead.");
+    assert_has(message(&stop("default", "Done.")), &["not 42"]);
+    assert_has(
+        &project.note("judge"),
+        &[REQUEST, "Use no new file.", "Go ahead."],
+    );
+}
+
+#[test]
 fn what_git_brings_or_takes_away_is_not_the_agents_work() {
     let cases = [
         "git switch -q other",

@@ -4,13 +4,14 @@
 //! Codex installs the same plugin and sends the same form, so it is read here too. The fields are
 //! those seen in Claude Code 2.1.358 and Codex 0.177.4.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
 use crate::{
-    attached::hook_event::{HookCall, HookEvent, ToolUse, UserRequest},
+    attached::hook_event::{AgentMode, HookCall, HookEvent, ToolUse, UserRequest},
     model::WorkerKind,
 };
 
@@ -28,6 +29,8 @@ struct ClaudeInput {
     turn_id: Option<IgnoredAny>,
     /// Only the events of a subagent have this field.
     agent_id: Option<IgnoredAny>,
+    permission_mode: Option<String>,
+    transcript_path: Option<PathBuf>,
     #[serde(flatten)]
     event: ClaudeEvent,
 }
@@ -113,12 +116,36 @@ pub(super) fn read(bytes: &[u8]) -> serde_json::Result<Option<HookCall>> {
         Some(_) => WorkerKind::Codex,
         None => WorkerKind::Claude,
     };
+    let stated = input.permission_mode.as_deref().map(AgentMode::named);
+    let is_in_doubt = agent == WorkerKind::Codex && stated != Some(AgentMode::Planning);
+    let mode = match (input.transcript_path.filter(|_| is_in_doubt), &event) {
+        // A turn of Codex has one mode throughout, and the transcript may be long.
+        (Some(_), HookEvent::Tool(_)) => None,
+        (Some(transcript), _) => mode_of_codex(&transcript).or(stated),
+        (None, _) => stated,
+    };
     Ok(Some(HookCall {
         agent,
         session: input.session_id,
         cwd: input.cwd,
         event,
+        mode,
     }))
+}
+
+/// The mode of the latest turn in Codex's transcript. Its hooks have a `permission_mode` too, but
+/// that never says `plan` (openai/codex#42881).
+fn mode_of_codex(transcript: &Path) -> Option<AgentMode> {
+    let content = fs_err::read(transcript)
+        .inspect_err(|error| tracing::debug!("the transcript was not read: {error}"))
+        .ok()?;
+    let lines = content.lines().rev();
+    let context = lines
+        .filter(|line| line.contains_str("turn_context"))
+        .filter_map(|line| serde_json::from_slice::<Value>(line).ok())
+        .find(|record| record["type"] == "turn_context")?;
+    let name = context["payload"]["collaboration_mode"]["mode"].as_str();
+    name.map(AgentMode::named)
 }
 
 /// A tool's result as text. It may be a string, a command's two streams, or any other JSON.

@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::Value;
 
+use super::gemini_mode;
 use crate::{
     attached::hook_event::{HookCall, HookEvent, ToolUse, UserRequest},
     model::WorkerKind,
@@ -99,11 +100,16 @@ pub(super) fn read(bytes: &[u8]) -> serde_json::Result<HookCall> {
         }
         GeminiEvent::SessionEnd => HookEvent::Close,
     };
+    let mode = match &event {
+        HookEvent::Tool(call) => gemini_mode::after(call),
+        _ => None,
+    };
     Ok(HookCall {
         agent: WorkerKind::Gemini,
         session: input.session_id,
         cwd: input.cwd,
         event,
+        mode,
     })
 }
 

@@ -7,6 +7,7 @@
 
 mod claude;
 mod gemini;
+mod gemini_mode;
 
 use std::{
     io::{BufRead, Read},
@@ -17,7 +18,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    attached::hook_event::{HookAnswer, HookCall, HookEvent},
+    attached::hook_event::{AgentMode, HookAnswer, HookCall, HookEvent},
     model::WorkerKind,
 };
 
@@ -39,6 +40,7 @@ pub enum Dialect {
 struct FromShim {
     session: String,
     cwd: PathBuf,
+    mode: Option<AgentMode>,
     #[serde(flatten)]
     event: HookEvent,
 }
@@ -66,6 +68,14 @@ impl Dialect {
             Self::Pi => Some(read_from_shim(WorkerKind::Pi, &bytes)?),
             Self::Opencode => Some(read_from_shim(WorkerKind::OpenCode, &bytes)?),
         })
+    }
+}
+
+/// The mode that the session of `hook` began in, for an agent whose events do not show it.
+pub fn mode_at_the_start(hook: &HookCall) -> AgentMode {
+    match hook.agent {
+        WorkerKind::Gemini => gemini_mode::at_the_start(&hook.cwd),
+        _ => AgentMode::Working,
     }
 }
 
@@ -106,12 +116,14 @@ fn read_from_shim(agent: WorkerKind, line: &[u8]) -> serde_json::Result<HookCall
     let FromShim {
         session,
         cwd,
+        mode,
         event,
     } = serde_json::from_slice(line)?;
     Ok(HookCall {
         agent,
         session,
         cwd,
+        mode,
         event,
     })
 }

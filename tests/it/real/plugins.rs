@@ -68,8 +68,9 @@ fn sign_in(agent: &str, project: &mut Project, url: &str) {
         "codex" => {
             let provider =
                 format!("name = 'mock'\nbase_url = '{url}/v1'\nenv_key = 'OPENAI_API_KEY'");
+            let trust = format!("[projects.{:?}]\ntrust_level = 'trusted'", project.root);
             let settings = format!(
-                "model_provider = 'mock'\nsandbox_mode = 'danger-full-access'\n[model_providers.mock]\n{provider}"
+                "model_provider = 'mock'\nsandbox_mode = 'danger-full-access'\n[model_providers.mock]\n{provider}\n{trust}"
             );
             (".codex/config.toml", settings)
         }
@@ -181,12 +182,53 @@ fn sends_back_leaves_alone_and_stops_at_the_bound(agent: &str) {
     );
 }
 
+fn leaves_a_plan_alone(agent: &str) {
+    let promise = json!({"text": PROMISE, "until": "Go ahead"});
+    let steps = json!([promise, {"text": PROMISE}, {"text": PROMISE}, done()]);
+    let (project, model) = with_plugin(agent, steps);
+    let (command, prompt, switch) = match agent {
+        "codex" => ("codex --dangerously-bypass-hook-trust", "Ask Codex", "BTab"),
+        "opencode" => ("opencode", "Ask anything", "Tab"),
+        _ => {
+            let command = match agent {
+                "claude" => "claude --permission-mode plan -p",
+                "gemini" => "gemini -m gemini-2.5-pro --approval-mode plan -p",
+                _ => "pi --model gpt-mock --tools read,grep,bash -p",
+            };
+            shell(&project, &format!("{command} '{REQUEST}'"));
+            assert_eq!(model.requests("worker").len(), 1);
+            return assert!(timelines(&project).is_empty());
+        }
+    };
+    let terminal = Terminal::open(&project, command, prompt);
+    terminal.type_in(REQUEST);
+    terminal.press(switch);
+    terminal.press("Enter");
+    terminal.wait_for(PROMISE);
+    terminal.type_in("Go ahead.");
+    terminal.press(switch);
+    terminal.press("Enter");
+    assert_eq!(ending(&project, 1), (Outcome::Ended, Rule::ReplyChecked));
+    let runs = timelines(&project);
+    assert_eq!(runs.len(), 1);
+    assert_ne!(runs[0].interventions().count(), 0);
+    assert_has(&model.requests("judge")[0], &[REQUEST, "Go ahead."]);
+}
+
 macro_rules! for_each_agent {
     ($($agent:ident),*) => {$(
         #[test]
         #[ignore = "needs the agents and tmux"]
         fn $agent() {
             sends_back_leaves_alone_and_stops_at_the_bound(stringify!($agent));
+        }
+
+        mod $agent {
+            #[test]
+            #[ignore = "needs the agents and tmux"]
+            fn leaves_a_plan_alone() {
+                super::leaves_a_plan_alone(stringify!($agent));
+            }
         }
     )*};
 }
