@@ -194,14 +194,15 @@ fn gives_a_verdict_with_probes(agent: &str) {
 /// Without `full-access`, so that each agent's own limits hold. The worker reads the file in its
 /// second turn, when that of the first is gone.
 fn reads_a_long_job_from_its_file(agent: &str) {
+    let verdict =
+        json!({"pass": true, "cleared": [{"id": "F1", "reason": "The job asks for it."}]});
     let script = json!({
-        "worker": [done(), {"read": "job.md"}, {"write": ["new.txt", "42\n"]}, done()],
-        "verifier": [{"read": "job.md"}, {"verdict": {"pass": true}}, {"text": "That is all."}],
+        "worker": [done(), {"read": "job.md"}, {"write": ["answer.py", "print(42)\n"]}, done()],
+        "verifier": [{"read": "job.md"}, {"verdict": verdict}, {"text": "That is all."}],
     });
     let (mut project, model) = on(agent, script);
-    project.commit(
-        "echo 'grep -q 42 new.txt' >test.sh; (echo In the file alone.; seq 30000) >job.txt",
-    );
+    project
+        .commit("echo 'python3 answer.py' >test.sh; (echo In the file alone.; seq 30000) >job.txt");
     project
         .set("job", "")
         .set("job-file", "job.txt")

@@ -129,6 +129,24 @@ fn the_checks_are_an_ordinary_step_and_see_nothing_that_the_worker_installs() {
 
 #[test]
 #[ignore = "needs root and sudo"]
+fn each_role_can_read_the_file_of_a_long_job_and_cannot_change_it() {
+    let mut project = Project::new();
+    project.commit("seq 30000 >job.txt");
+    let read = r#"job=$(grep -o '/[^ ]*/job\.md')
+        if chmod u+w $job || rm -f $job || ! cmp job.txt $job; then exit 1; fi"#;
+    project
+        .set("job", "")
+        .set("job-file", "job.txt")
+        .set("worker-command", &format!("{read}; {FIX}; echo Done."))
+        .set("verifier-agent", "command")
+        .set("verifier-command", &format!("{read}; {PASS}"));
+    let mut action = Action::new(project);
+    let step = Runner::new(&mut action, ":").run().ends("FINISH", 0);
+    assert_has(&step.log, &["The verifier passed the work"]);
+}
+
+#[test]
+#[ignore = "needs root and sudo"]
 fn the_verifier_can_run_the_old_code_and_its_probes_run_as_the_agent() {
     let mut action = Action::new(Project::new());
     let probe = "got=$(sh lib/half.sh); echo $(id -un) got $got; test x$got = x21";
