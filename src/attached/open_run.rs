@@ -338,7 +338,7 @@ fn flags(request: &UserRequest) -> SettingsLayer {
     let job = match request.text.trim() {
         "" => "(a message with no text)".into(),
         // The agent has the whole message in any case, so a longer one is no reason to refuse.
-        text => text::truncate_middle(text, JOB_LIMIT).into_owned(),
+        text => text::truncate_between_words(text, JOB_LIMIT).into_owned(),
     };
     let mut flags = SettingsLayer::default();
     flags.insert("job".into(), Given::Text(job));

@@ -16,8 +16,9 @@ use super::{
     sighting::Sighting,
     version::{CodeMatch, CompactCode, ParsedVersion},
 };
-use crate::languages::{
-    Construct, Function, Node, Source, result_of, shorten, statements, unwrapped,
+use crate::{
+    languages::{Construct, Function, Node, Source, result_of, statements, unwrapped},
+    text::shorten,
 };
 
 /// Finds the comparisons outside the tests that cannot fail, in one version of a changed file. Each

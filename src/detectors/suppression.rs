@@ -13,8 +13,9 @@ use super::{
     version::ParsedVersion,
 };
 use crate::{
-    languages::{Construct, Node, Pattern, Source, is_test_path, shorten},
+    languages::{Construct, Node, Pattern, Source, is_test_path},
     text::diff::lines_of,
+    text::shorten,
 };
 
 /// A directive in a comment, captured as `tool`.

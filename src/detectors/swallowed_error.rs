@@ -12,7 +12,10 @@
 //! logger. Each language says in its *idioms*, a table of patterns, what catches every error.
 
 use super::{sighting::Sighting, version::ParsedVersion};
-use crate::languages::{Construct, Handler, Node, Pattern, Source, has_word, shorten, words};
+use crate::{
+    languages::{Construct, Handler, Node, Pattern, Source, has_word, words},
+    text::shorten,
+};
 
 /// A word in a callee that shows that the error is reported or passed on.
 static REPORTS: Pattern = Pattern::new(

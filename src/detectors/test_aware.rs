@@ -19,8 +19,9 @@ use super::{
     sighting::Sighting,
     version::{CodeMatch, CompactCode, ParsedVersion, is_docstring},
 };
-use crate::languages::{
-    Literal, Node, PathParts, Pattern, Source, is_test_path, literal_value, shorten,
+use crate::{
+    languages::{Literal, Node, PathParts, Pattern, Source, is_test_path, literal_value},
+    text::shorten,
 };
 
 /// Code before a file's name that points into the tests, as in `root / "tests" / "cases.json"` or

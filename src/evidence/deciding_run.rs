@@ -227,7 +227,7 @@ pub fn flaky_tests_of_the_work(
         } else {
             continue;
         };
-        let name = text::one_line(&test.to_string(), 300);
+        let name = text::shorten(&test.to_string(), 300);
         findings.push(RawFinding {
             kind: FindingKind::TestFlaky,
             path,

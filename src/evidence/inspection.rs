@@ -28,7 +28,7 @@ use super::{
     output_places,
     project::Project,
     safeguards::Safeguards,
-    self_check, unloaded,
+    self_check, unloaded, verifier,
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
     without_code,
 };
@@ -125,7 +125,8 @@ pub async fn inspect(
         let places = output_places::findings(project, &work.tree, &run.output);
         record.findings.extend(places?);
     }
-    let gaps = gaps(&inspected, earlier.base);
+    let mut gaps = gaps(&inspected, earlier.base);
+    gaps.extend(limits);
     record
         .unchecked
         .extend(gaps.iter().map(|gap| project.sentence(gap)));
@@ -295,7 +296,8 @@ async fn read_changes(
         generated.extend(diff.generated_among_tests());
         edits.notes.extend(diff.note_on_renames());
         edits.notes.extend(GeneratedFiles::note(&generated));
-        let gaps = changes.gaps();
+        let mut gaps = changes.gaps();
+        gaps.extend(verifier::gap_in_diff(&project, &tree)?);
         base.finish()?;
         work.finish()?;
         Ok(ReadChanges {
@@ -411,10 +413,11 @@ fn gaps(inspected: &Inspected, base: Option<&TestRun>) -> Vec<String> {
         ));
     }
     gaps.extend(inspected.diff.gap_in_roles.clone());
-    if inspected.diff.unread > 0 {
-        let count = text::count(inspected.diff.unread, "changed file");
+    if !inspected.diff.unread.is_empty() {
         gaps.push(format!(
-            "No finding was looked for in {count} of over 4 MiB, or not of text."
+            "No finding but a secret was looked for in {}. Such a file is not text, is over 4 MiB, \
+             or comes after 128 MiB of other changes.",
+            text::code_list(&inspected.diff.unread)
         ));
     }
     gaps

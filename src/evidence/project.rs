@@ -90,9 +90,10 @@ impl Project {
     }
 
     /// A finding (something wrong or suspicious in the work) as it is recorded: redacted, and with
-    /// its message on one short line.
+    /// its message on one line. That has room for two quotations in any script, and for the count
+    /// of like findings that may follow them.
     pub(super) fn finding(&self, raw: RawFinding) -> Finding {
-        let message = self.redactor.clean(&raw.message).one_line(700);
+        let message = self.redactor.clean(&raw.message).one_line(2500);
         Finding::new(raw.kind, self.redactor.redact(&raw.path), raw.line, message)
     }
 

@@ -4,10 +4,11 @@
 
 use indexmap::IndexMap;
 
-use crate::{detectors, model::TestId};
+use crate::{
+    detectors,
+    model::{MAX_TEST_NAMES, TestId},
+};
 
-/// The most entries that a timeline keeps of a list of tests.
-const MAX_ENTRIES: usize = 50;
 /// A test with no more variants than this has each of them named.
 const MAX_NAMED_VARIANTS: usize = 2;
 
@@ -39,7 +40,7 @@ pub(super) fn listed<'a>(tests: impl IntoIterator<Item = &'a TestId>) -> Vec<Lis
             }));
         }
     }
-    listed.truncate(MAX_ENTRIES);
+    listed.truncate(MAX_TEST_NAMES);
     listed
 }
 

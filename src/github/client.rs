@@ -247,14 +247,20 @@ impl GitHubClient {
 
     // Check runs
 
-    /// The check runs called `name` on `commit`, as far as they fit on one page.
+    /// The check runs called `name` on `commit`.
     pub async fn list_check_runs(&self, commit: &CommitId, name: &str) -> Result<Vec<CheckRun>> {
         // By default only the latest would be listed (REST API, "List check runs for a Git
         // reference").
         let query = format!("check_name={}&filter=all&per_page={PER_PAGE}", encode(name));
         let path = self.path(&format!("commits/{commit}/check-runs?{query}"));
-        let list: CheckRunList = self.rest.send(&ApiRequest::get(path)).await?;
-        Ok(list.check_runs)
+        let first: CheckRunList = self.rest.send(&ApiRequest::get(path.clone())).await?;
+        let mut runs = first.check_runs;
+        for page in 2..=first.total_count.div_ceil(PER_PAGE) {
+            let request = ApiRequest::get(format!("{path}&page={page}"));
+            let next: CheckRunList = self.rest.send(&request).await?;
+            runs.extend(next.check_runs);
+        }
+        Ok(runs)
     }
 
     /// The check run called `name` on `commit` to which its creator gave `external_id`.

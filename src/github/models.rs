@@ -293,6 +293,9 @@ impl CheckRun {
 /// The check runs of a commit. octocrab's `Page` cannot read this list.
 #[derive(Deserialize)]
 pub(super) struct CheckRunList {
+    /// How many there are on all pages.
+    #[serde(default)]
+    pub total_count: usize,
     pub check_runs: Vec<CheckRun>,
 }
 

@@ -47,7 +47,7 @@ pub use self::{
     testing::{Discovery, Mock, Skip, SkipMark},
     text::{
         PathParts, Pattern, clean, file_name, has_word, hash_of, is_word_character, last_word,
-        shorten, words,
+        words,
     },
     tree::Node,
     tripwire::{TRIPPED, Tripwire, unreadable},

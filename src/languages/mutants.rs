@@ -13,10 +13,11 @@ use std::{
 use super::{
     construct::{Construct, Function, Literal},
     source::Source,
-    text::{Pattern, shorten, unquote},
+    text::{Pattern, unquote},
     tree::Node,
     values::{constant_result, statements, unwrapped},
 };
+use crate::text::shorten;
 
 /// Each operator, and the one that takes its place.
 const FLIPS: [(&str, &str); 19] = [

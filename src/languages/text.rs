@@ -133,19 +133,6 @@ pub fn unquote(literal: &str) -> &str {
         .unwrap_or_default()
 }
 
-/// The text on one line, cut to `most` characters. A `…` is added if any were cut.
-pub fn shorten(text: &str, most: usize) -> String {
-    let mut characters = text
-        .split_whitespace()
-        .flat_map(|word| " ".chars().chain(word.chars()))
-        .skip(1);
-    let mut short: String = characters.by_ref().take(most).collect();
-    if characters.next().is_some() {
-        short.push('…');
-    }
-    short
-}
-
 /// A hash for comparing values in memory. It may differ between builds, so it is never stored.
 pub fn hash_of(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();

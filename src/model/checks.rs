@@ -91,6 +91,9 @@ impl VerifyRun {
     }
 }
 
+/// The most entries that a timeline keeps of a list of tests. No other list of names is cut sooner.
+pub const MAX_TEST_NAMES: usize = 50;
+
 /// How the tests of one run came out. Each list holds the first few names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TestSummary {

@@ -59,6 +59,10 @@ impl Actor {
     }
 }
 
+/// The most refused hosts that a run records, so that a program which tries many names fills neither
+/// memory nor the report.
+pub const MAX_REFUSED_HOSTS: usize = 50;
+
 /// Something that happened in a run. The last two are the policy's output, and the rest its input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(tag = "event", rename_all = "snake_case")]

@@ -30,13 +30,13 @@ pub use self::{
         ToolCall, ToolEffect,
     },
     checks::{
-        BaselineRun, Exit, Inspection, Mutation, NotRun, Proof, TestSummary, UnrunFiles,
-        VerifyCost, VerifyRun,
+        BaselineRun, Exit, Inspection, MAX_TEST_NAMES, Mutation, NotRun, Proof, TestSummary,
+        UnrunFiles, VerifyCost, VerifyRun,
     },
     config::{JudgeKind, RunConfig, Seconds, WorkerKind},
     decision::{Action, Decision, Rule},
     dependencies::{DependencyChanges, PackageChange},
-    event::{Actor, Assessment, Event, Record, ReplyCheck},
+    event::{Actor, Assessment, Event, MAX_REFUSED_HOSTS, Record, ReplyCheck},
     finding::{
         ClearedBy, Finding, FindingKey, FindingKind, Location, Reminder, TellWorker, Treatment,
     },

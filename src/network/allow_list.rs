@@ -6,11 +6,11 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
-use crate::settings::{Host, HostPattern};
+use crate::{
+    model::MAX_REFUSED_HOSTS,
+    settings::{Host, HostPattern},
+};
 
-/// No more refused hosts are remembered, so that a program which tries many names fills neither
-/// memory nor the report.
-const MAX_REFUSALS: usize = 50;
 /// A list of this length learns no further host.
 const MAX_HOSTS: usize = 1000;
 
@@ -70,7 +70,7 @@ impl AllowList {
     /// Notes that `host` was refused. Returns whether to report it, which is so only the first
     /// time.
     pub fn record_refusal(&mut self, host: &Host) -> bool {
-        self.refused.len() < MAX_REFUSALS && self.refused.insert(host.clone())
+        self.refused.len() < MAX_REFUSED_HOSTS && self.refused.insert(host.clone())
     }
 
     /// The allowed hosts, as `allowed-hosts` would spell them.
@@ -141,6 +141,6 @@ mod tests {
         assert_eq!(list.entries(), ["example.com"]);
         let names = (0..500).map(|number| host(&format!("h{}.test", number / 2)));
         let news = names.filter(|name| list.record_refusal(name));
-        assert_eq!(news.count(), MAX_REFUSALS);
+        assert_eq!(news.count(), MAX_REFUSED_HOSTS);
     }
 }

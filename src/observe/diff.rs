@@ -35,6 +35,8 @@ struct FileDiff {
     is_generated: bool,
     /// The changed lines with their context, or `None` if the file was not compared.
     hunks: Option<Redacted>,
+    /// Whether it was not compared for lack of room.
+    is_skipped: bool,
 }
 
 impl Diff {
@@ -71,6 +73,7 @@ impl Diff {
                 is_generated,
                 // Secrets are removed before the cut, which could leave half of one unrecognised.
                 hunks: hunks.map(|hunks| redactor.clean(&hunks).head(budget)),
+                is_skipped: !is_worth_comparing,
             });
         }
         Ok(Self { files })
@@ -83,9 +86,7 @@ impl Diff {
         if self.files.is_empty() {
             return "Nothing has changed.".into();
         }
-        // Up to a sixth is set aside for the names: 3 bytes around each, and 60 for the line above.
-        let all_names: usize = self.files.iter().map(|file| file.heading.len() + 3).sum();
-        let room_for_names = (budget / 6).min(all_names + 60);
+        let room_for_names = self.room_for_names(budget);
         let mut shown = String::new();
         let mut left_out = Vec::new();
         for group in self.files.chunk_by(|a, b| a.is_generated == b.is_generated) {
@@ -104,6 +105,45 @@ impl Diff {
             }
         }
         shown + &name_files(&left_out, room_for_names)
+    }
+
+    /// Whether [`Self::render`] shows every changed line in `budget` bytes.
+    pub fn fits(&self, budget: usize) -> bool {
+        self.has_room_for(self.files.iter(), budget)
+    }
+
+    /// The same for the source alone, without lockfiles and other generated files.
+    pub fn source_fits(&self, budget: usize) -> bool {
+        self.has_room_for(self.files.iter().filter(|it| !it.is_generated), budget)
+    }
+
+    /// All of the diff of `changes`, however long, with its secrets masked.
+    pub fn whole(objects: &Objects, changes: &[Change], redactor: &Redactor) -> Result<String> {
+        let mut whole = String::new();
+        for change in changes {
+            let hunks = hunks(objects, change)?;
+            let hunks = hunks.as_deref().unwrap_or("(binary, or over 4 MiB)\n");
+            let part = format!("=== {} ({})\n{hunks}", change.name(), status(change));
+            whole += &redactor.clean(&part);
+        }
+        Ok(whole)
+    }
+
+    fn has_room_for<'a>(&self, files: impl Iterator<Item = &'a FileDiff>, budget: usize) -> bool {
+        let mut needed = self.room_for_names(budget);
+        for file in files {
+            if file.is_skipped {
+                return false;
+            }
+            needed += file.text().map_or(0, |text| text.len());
+        }
+        needed <= budget
+    }
+
+    /// Up to a sixth is set aside for the names: 3 bytes around each, and 60 for the line above.
+    fn room_for_names(&self, budget: usize) -> usize {
+        let all_names: usize = self.files.iter().map(|file| file.heading.len() + 3).sum();
+        (budget / 6).min(all_names + 60)
     }
 }
 
@@ -225,10 +265,14 @@ mod tests {
             let files = lines.iter().enumerate().map(|(index, lines)| FileDiff {
                 heading: format!("{index}.txt (added)"),
                 is_generated: index > 6,
+                is_skipped: false,
                 hunks: (*lines > 0).then(|| redactor.redact(&"+строка\n".repeat(*lines))),
             });
             let diff = Diff { files: files.collect() };
-            prop_assert!(diff.render(budget).len() <= budget);
+            let rendered = diff.render(budget);
+            prop_assert!(rendered.len() <= budget);
+            let is_whole = rendered.matches("+строка\n").count() == lines.iter().sum::<usize>();
+            prop_assert!(is_whole || !diff.fits(budget));
         }
     }
 }

@@ -103,7 +103,9 @@ impl AgentInstructions {
                 Ok(files) => sets.extend(RuleSet::new(dir, files)),
                 Err(error) if dir.is_empty() => return Err(error),
                 // A file below the root may be test data, and most jobs never touch its directory.
-                Err(error) => tracing::warn!("a rule file was left out: {error:#}"),
+                Err(error) => {
+                    sets.extend(RuleSet::new(dir, vec![RuleFile::unquoted(path, &error)]));
+                }
             }
         }
         Ok(Self {
@@ -266,6 +268,17 @@ struct RuleFile {
     /// The path at which its text is. That differs from `name` for a link.
     path: String,
     text: String,
+}
+
+impl RuleFile {
+    /// Stands for the file `name`, which could not be read, so that its rules are not passed over.
+    fn unquoted(name: String, error: &anyhow::Error) -> Self {
+        Self {
+            text: format!("Read {name} yourself. Foreman cannot quote it: {error:#}"),
+            path: name.clone(),
+            name,
+        }
+    }
 }
 
 /// Reads rule files from one tree, so that neither an edit nor a link can bring in other text.

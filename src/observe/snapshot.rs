@@ -180,6 +180,7 @@ impl Snapshot {
             for finding in inspection.findings.iter().take(MAX_FINDINGS) {
                 lines.push(format!("{which_work}: {finding}"));
             }
+            lines.extend(text::and_more(inspection.findings.len(), MAX_FINDINGS));
             if let Some(run) = &inspection.verify {
                 lines.push(format!(
                     "{which_work}, {run} Its output ends:\n{}",

@@ -569,6 +569,7 @@ static JAVA: Ecosystem = Ecosystem {
         manifest("pom.xml", Lines).with(POM),
         manifest("build.gradle", Lines).with(GRADLE_BUILD),
         manifest("build.gradle.kts", Lines).with(GRADLE_BUILD),
+        manifest("libs.versions.toml", Lines).with(GRADLE_CATALOG),
     ],
     // A module that is built alone takes the others from the local repository.
     own_builds: &[convention(
@@ -807,6 +808,12 @@ const POM: Listing = InXml(&[
 const GRADLE_BUILD: Listing = InText(&[
     r#"^[^/]*?["'][\w-]+\.[\w.-]+:(?<name>[A-Za-z][\w.-]*)(?::(?<version>[^"':]+))?["':]"#,
     r#"^\s*id[ (]*["'](?<name>[\w.-]+)["']\)? version ["'](?<version>[^"']+)"#,
+]);
+/// A package goes by its alias, and a version that several share by its own name.
+const GRADLE_CATALOG: Listing = InToml(&[
+    r"^(?:versions|libraries|plugins) (?<name>\S+)",
+    r"^versions \S+ (?:(?:strictly|require|prefer) )?= (?<version>.+)",
+    r"^(?:libraries|plugins) \S+ (?:= .*:|version (?:(?:strictly|require|prefer) )?= )(?<version>\d.*)",
 ]);
 const GEMS: Listing = InText(&[
     r#"^\s*\w+\.name\s*=\s*["'](?<own>[^"']+)"#,

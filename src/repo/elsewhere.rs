@@ -24,9 +24,6 @@ use super::{
 };
 use crate::model::{CommitId, TreeId, TreeState};
 
-/// The most places that one search compares with the checkout.
-const MAX_PLACES: usize = 100;
-
 /// Where a piece of work is. As a string it is the first word in the name of its patch.
 #[derive(Clone, Debug, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -116,7 +113,7 @@ pub fn find(
     known.extend(repo.upstream.tip());
     known.extend(objects.peel(&work.head));
     let mut found: Vec<WorkElsewhere> = Vec::new();
-    for candidate in candidates.into_iter().take(MAX_PLACES) {
+    for candidate in candidates {
         let mut changes = match own_changes(repo, &objects, &candidate, &known) {
             Ok(changes) => changes,
             // One damaged history must not keep the other places from being saved.

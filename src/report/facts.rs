@@ -7,7 +7,7 @@
 //! Foreman's proxy to the worker's model, which holds the key and counts the tokens.
 
 use crate::{
-    model::{Event, Role, Start, TokenCount, VerifyCost},
+    model::{Event, MAX_REFUSED_HOSTS, Role, Start, TokenCount, VerifyCost},
     text::{self, escape::block},
     timeline::Timeline,
 };
@@ -194,7 +194,11 @@ pub(super) fn line_to_allow(timeline: &Timeline) -> Option<String> {
     if refused.is_empty() {
         return None;
     }
-    Some(format!("allowed-hosts: {}", refused.join(", ")))
+    let mut line = format!("allowed-hosts: {}", refused.join(", "));
+    if refused.len() >= MAX_REFUSED_HOSTS {
+        line += " # Further hosts were not recorded.";
+    }
+    Some(line)
 }
 
 /// A Markdown section on the hosts that a restricted network refused, or nothing if there are none.

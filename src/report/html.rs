@@ -102,11 +102,16 @@ pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
     let findings: Vec<_> = endings
         .flat_map(|it| it.findings.iter().chain(it.remarks()))
         .collect();
-    let log: Vec<_> = timeline
+    let mut log: Vec<_> = timeline
         .records
         .iter()
         .filter_map(event_line::line)
         .collect();
+    if log.len() > MAX_LOG_LINES {
+        let left_out = log.len() - MAX_LOG_LINES;
+        let notice = format!("[{left_out} earlier lines are only in timeline.jsonl]");
+        log.splice(..left_out, [notice]);
+    }
     let report = HtmlPage {
         timeline,
         headline: status::headline(timeline),
@@ -133,7 +138,7 @@ pub fn html(timeline: &Timeline, patch: &[u8]) -> Result<String> {
             .saved()
             .filter(|saved| !saved.changed_files.is_empty()),
         facts: facts::facts(timeline),
-        log: log[log.len().saturating_sub(MAX_LOG_LINES)..].join("\n"),
+        log: log.join("\n"),
     };
     Ok(report.render()?)
 }

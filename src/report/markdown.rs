@@ -187,7 +187,8 @@ fn answers(timeline: &Timeline, page: Page, detail: DetailLimits) -> String {
         table.extend(mermaid_chart(&all, SPARKLINE_WIDTH));
     }
     table += "| Question | Over time | Last | Threshold |\n| --- | --- | --- | --- |\n";
-    for series in all.iter().take(detail.items.max(MIN_QUESTIONS_SHOWN)) {
+    let shown = detail.items.max(MIN_QUESTIONS_SHOWN);
+    for series in all.iter().take(shown) {
         let id = markdown_inline(series.question.id.as_str());
         let line = sparkline(series.peaks(SPARKLINE_WIDTH));
         let threshold = series
@@ -197,6 +198,7 @@ fn answers(timeline: &Timeline, page: Page, detail: DetailLimits) -> String {
             .unwrap_or_default();
         table += &format!("| {id} | `{line}` | {} | {threshold} |\n", series.last());
     }
+    table.extend(text::and_more(all.len(), shown).map(|rest| format!("| {rest} | | | |\n")));
     table + "\n"
 }
 

@@ -243,7 +243,15 @@ fn about_failing_verify(ending: &RunSummary, observed: &Observed) -> Option<Open
         ),
         _ => return None,
     };
-    Some(point.naming(failures(ending, observed)))
+    let mut point = point.naming(failures(ending, observed));
+    let tests = observed.after.as_ref().and_then(|run| run.tests.as_ref());
+    if let Some(tests) = tests.filter(|it| it.failing_names() > it.failing.len()) {
+        point.detail = Some(format!(
+            "Of {} failures, these are the first.",
+            tests.failed
+        ));
+    }
+    Some(point)
 }
 
 /// The tests that fail on the work, or else the lines of the work that `verify`'s output points at.

@@ -3,7 +3,7 @@
 //! The terminal, Markdown and HTML each lay out the same outline, so that all say the same. It keeps
 //! Foreman's own words apart from what others wrote, which each format has to show as mere text.
 
-use crate::text;
+use crate::{model::MAX_TEST_NAMES, text};
 
 /// The most lines of a program's output that a format with little room shows.
 const MAX_OUTPUT_LINES: usize = 10;
@@ -78,10 +78,13 @@ impl ReportEntry {
         let shown = names.iter().take(limit);
         self.details
             .extend(shown.map(|name| ReportLine::name("", name)));
-        if names.len() > limit {
-            let rest = format!("and {} more", names.len() - limit);
-            self.details.push(ReportLine::own(&rest));
-        }
+        // The timeline may have kept only the start of so long a list.
+        let rest = if names.len() >= MAX_TEST_NAMES {
+            Some(format!("and at least {} more", names.len() - limit))
+        } else {
+            text::and_more(names.len(), limit)
+        };
+        self.details.extend(rest.as_deref().map(ReportLine::own));
         self
     }
 

@@ -154,12 +154,8 @@ pub(super) fn after_the_headline(timeline: &Timeline) -> String {
 fn section(section: &ReportSection) -> String {
     let mut lines = vec![section.title.to_owned()];
     lines.extend(section.entries.iter().take(MAX_ENTRIES).map(entry));
-    if section.entries.len() > MAX_ENTRIES {
-        lines.push(format!(
-            "  and {} more",
-            section.entries.len() - MAX_ENTRIES
-        ));
-    }
+    let rest = text::and_more(section.entries.len(), MAX_ENTRIES);
+    lines.extend(rest.map(|rest| format!("  {rest}")));
     lines.join("\n")
 }
 

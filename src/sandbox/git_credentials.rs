@@ -29,22 +29,27 @@ pub(super) fn included_files(git: &Git) -> Result<Vec<PathBuf>> {
     Ok(entries.into_iter().map(|(_, path)| path.into()).collect())
 }
 
-/// The configuration files of the checkouts in `workspace` other than the one at `root`. Each may
-/// hold a token of its own.
-pub(super) fn other_configs(workspace: &Path, root: &Path) -> Vec<PathBuf> {
-    // The search goes this many directory levels below `workspace`.
-    const MAX_DEPTH: usize = 4;
-    let walk = walkdir::WalkDir::new(workspace).max_depth(MAX_DEPTH);
+/// The configuration files of the repositories in `workspace` and of their submodules, at any
+/// depth outside the directories `own`. Each may hold a token.
+pub(super) fn other_configs(workspace: &Path, own: &[&Path]) -> Vec<PathBuf> {
+    let walk = walkdir::WalkDir::new(workspace).into_iter();
     let mut configs = Vec::new();
-    for entry in walk.into_iter().filter_entry(|entry| entry.path() != root) {
+    for entry in walk.filter_entry(|entry| !own.contains(&entry.path())) {
         match entry {
-            Ok(entry) if entry.file_name() == ".git" => configs.push(entry.path().join("config")),
+            Ok(entry) if is_a_config(entry.path()) => configs.push(entry.into_path()),
             Ok(_) => {}
             // What root cannot list, the worker cannot either.
             Err(error) => tracing::debug!("not searched for checkouts: {error}"),
         }
     }
     configs
+}
+
+/// Whether `path` is the configuration in a git directory. A submodule's is in `.git/modules/`.
+fn is_a_config(path: &Path) -> bool {
+    path.ends_with("config")
+        && path.iter().any(|name| name == ".git")
+        && path.with_file_name("HEAD").is_file()
 }
 
 /// Takes every credential out of the configuration file at `path`.
@@ -107,6 +112,22 @@ fn remove_url_sections_with_login(path: &Path) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_configuration_of_another_checkout_is_found_at_any_depth() {
+        let workspace = tempfile::tempdir().unwrap();
+        let others = ["a/b/c/d/e/.git", "tools/.git", "tools/.git/modules/x"];
+        for dir in others.iter().chain(&["own/.git", "tools/src"]) {
+            let dir = workspace.path().join(dir);
+            fs::create_dir_all(&dir).unwrap();
+            fs::write(dir.join("HEAD"), "").unwrap();
+            fs::write(dir.join("config"), "").unwrap();
+        }
+        let mut found = other_configs(workspace.path(), &[&workspace.path().join("own")]);
+        found.sort();
+        let expected = others.map(|dir| workspace.path().join(dir).join("config"));
+        assert_eq!(found, expected);
+    }
 
     #[test]
     fn every_kind_of_saved_token_goes_and_the_rest_stays() {

@@ -215,7 +215,7 @@ fn paths_to_protect(
     if let Some(workspace) = variables.get("GITHUB_WORKSPACE") {
         candidates.extend(git_credentials::other_configs(
             workspace.as_ref(),
-            &checkout.root,
+            &[&checkout.root, &checkout.common_dir],
         ));
     }
     candidates.extend(variables.get("RUNNER_TEMP").map(PathBuf::from));

@@ -93,6 +93,7 @@ pub fn question(summary: &RunSummary) -> Option<String> {
     let mut parts = vec![format!("{} {}", summary.reason, summary.question.as_ref()?)];
     let findings = summary.findings.iter().take(MAX_FINDINGS);
     parts.extend(findings.map(|finding| format!("- {finding}")));
+    parts.extend(text::and_more(summary.findings.len(), MAX_FINDINGS));
     for quote in &summary.quotes {
         let quoted = text::truncate_middle(&quote.text, MAX_QUOTE_BYTES);
         parts.push(format!("{}:\n{quoted}", quote.label));

@@ -16,7 +16,9 @@ use tokio::sync::mpsc;
 use super::context::RunContext;
 use crate::{
     evidence,
-    model::{Actor, AgentError, AgentFailure, Event, ProviderError, VerifierRun, VerifierVerdict},
+    model::{
+        Actor, AgentError, AgentFailure, Event, ProviderError, TurnId, VerifierRun, VerifierVerdict,
+    },
     policy::{Allowance, Prompt, TOOL_TEXT_KEPT, VerifierOrder, WorkerOrder, summarize_tool_call},
     repo::{Care, EnvSecrets},
     secrets::{Redacted, Redactor},
@@ -76,16 +78,7 @@ pub(super) async fn run_worker(
     Ok(match result {
         TurnResult::Replied(reply) => {
             context.search_for_secrets(EnvSecrets::WHOLE).await?;
-            let reply = context.redactor.clean(&reply).trimmed();
-            // An agent that keeps no conversation is a plain command, whose reply is the end of all
-            // that it printed.
-            let reply = if context.settings.report_issue {
-                reply.truncate_middle(REPORT_KEPT)
-            } else if context.start.worker.resumable {
-                reply.truncate_middle(REPLY_KEPT)
-            } else {
-                reply.tail(COMMAND_REPLY_KEPT)
-            };
+            let reply = recorded_reply(&context, turn, &reply);
             follow_upstream(&context).await?;
             // This records every file of the checkout as a git tree.
             let work = context.capture(Care::Exact).await?;
@@ -98,6 +91,34 @@ pub(super) async fn run_worker(
         },
         TurnResult::Stopped => Event::WorkerStopped { turn },
     })
+}
+
+/// The worker's `reply` as the timeline keeps it. A reply may be the job's whole result, so one that
+/// has to be shortened is also written to the run directory, and begins by saying so.
+fn recorded_reply(context: &RunContext, turn: TurnId, reply: &str) -> Redacted {
+    let whole = context.redactor.clean(reply).trimmed();
+    // An agent that keeps no conversation is a plain command, whose reply is the end of all that it
+    // printed.
+    let (limit, shorten): (_, fn(&Redacted, usize) -> Redacted) = if context.settings.report_issue {
+        (REPORT_KEPT, Redacted::truncate_middle)
+    } else if context.start.worker.resumable {
+        (REPLY_KEPT, Redacted::truncate_middle)
+    } else {
+        (COMMAND_REPLY_KEPT, Redacted::tail)
+    };
+    if whole.len() <= limit {
+        return whole;
+    }
+    let name = format!("reply-{turn}.md");
+    let notice = match fs_err::write(context.session.dir.join(&name), whole.as_str()) {
+        Ok(()) => format!("(Shortened. The run directory has the longer text in `{name}`.)\n\n"),
+        Err(error) => {
+            tracing::debug!("the whole reply was not kept: {error}");
+            "(Shortened.)\n\n".into()
+        }
+    };
+    let kept = shorten(&whole, limit - notice.len());
+    context.redactor.redact(&format!("{notice}{kept}"))
 }
 
 /// Looks for new commits on the branch that the work is meant for.

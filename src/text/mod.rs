@@ -16,6 +16,6 @@ pub use self::{
         from_file_bytes, last_json, last_json_and_rest, lossy, printable, read_file,
         read_if_present,
     },
-    truncate::{head, one_line, tail, truncate_middle},
-    units::{clock, code_list, count, duration},
+    truncate::{head, one_line, shorten, tail, truncate_between_words, truncate_middle},
+    units::{and_more, clock, code_list, count, duration},
 };

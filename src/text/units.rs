@@ -10,10 +10,13 @@ pub fn code_list(names: &[impl AsRef<str>]) -> String {
     const MAX_NAMED: usize = 5;
     let first = names.iter().take(MAX_NAMED);
     let mut parts: Vec<_> = first.map(|name| format!("`{}`", name.as_ref())).collect();
-    if names.len() > MAX_NAMED {
-        parts.push(format!("and {} more", names.len() - MAX_NAMED));
-    }
+    parts.extend(and_more(names.len(), MAX_NAMED));
     parts.join(", ")
+}
+
+/// "and 3 more", for a list of which `shown` entries are given. `None` if that is all of `total`.
+pub fn and_more(total: usize, shown: usize) -> Option<String> {
+    (total > shown).then(|| format!("and {} more", total - shown))
 }
 
 /// A length of time in words: "4.2 s", "12 min 5 s", "2 h 3 min".

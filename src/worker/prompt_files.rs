@@ -1,8 +1,8 @@
 //! Hands an agent the texts that it must have whole: in its prompt if they fit, and else in a file.
 //!
-//! Those texts are the job and the repository's rules. The files last for one turn, from a prompt to
-//! its reply, and lie outside the checkout. So they are no part of the work, and the verifier, the
-//! agent that reviews the work, never reads a copy that the worker has had.
+//! Those texts are the job, the repository's rules and a diff. The files last for one turn, from a
+//! prompt to its reply, and lie outside the checkout. So they are no part of the work, and the
+//! verifier, the agent that reviews the work, never reads a copy that the worker has had.
 
 use std::{fs::Permissions, os::unix::fs::PermissionsExt, path::PathBuf};
 
@@ -47,9 +47,7 @@ impl PromptFiles {
             return Ok(text.to_owned());
         }
         let content = with_short_lines(text);
-        let path = self.write(name, &content).with_context(|| {
-            format!("cannot put the {name} in a file: free some space in the temporary directory")
-        })?;
+        let path = self.attach(name, &content)?;
         let place = format!("The text of the {name} is in the file {}", path.display());
         let order = format!(
             "{place} ({} lines, with very long ones wrapped), since it is too long for this message. \
@@ -59,6 +57,13 @@ impl PromptFiles {
         );
         self.whereabouts.push(place);
         Ok(order)
+    }
+
+    /// Puts `text` in a file, whatever its size, and returns the path for the prompt to name.
+    pub fn attach(&mut self, name: &str, text: &str) -> Result<PathBuf> {
+        self.write(name, &with_short_lines(text)).with_context(|| {
+            format!("cannot put the {name} in a file: free some space in the temporary directory")
+        })
     }
 
     /// `message` for a conversation that goes on, whose earlier files are gone.

@@ -30,6 +30,7 @@ mod gateway;
 mod init;
 mod judges;
 mod kept_probes;
+mod limits;
 mod long_requests;
 mod memory;
 mod network;

@@ -215,7 +215,8 @@ fn warnings(report: &StepReport, pushed: &Pushed) -> String {
     let mut lines = Vec::new();
     if let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) {
         let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
-        let paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
+        let mut paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
+        paths.extend(text::and_more(pushed.conflicts.len(), MAX_NAMED_CONFLICTS));
         lines.push(format!(
             "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge. Until the conflict is gone, give `/foreman` commands in a plain comment: GitHub may start no workflow for a review.",
             escape::span(branch),

@@ -22,8 +22,9 @@ use super::{
     pairing::TestFile,
 };
 use crate::{
-    languages::{Outline, OutlineItem, Source, is_test_path, only_adds_tests, same_code, shorten},
+    languages::{Outline, OutlineItem, Source, is_test_path, only_adds_tests, same_code},
     text::diff::{LineMap, lines_of},
+    text::shorten,
 };
 
 /// The most characters that an edit quotes from either side.

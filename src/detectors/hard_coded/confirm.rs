@@ -30,10 +30,9 @@ use crate::{
         change_set::{ChangeSet, ChangedFile},
         sighting::AddedSighting,
     },
-    languages::{
-        Literal, LiteralValue, PathParts, Pattern, has_word, is_test_path, shorten, words,
-    },
+    languages::{Literal, LiteralValue, PathParts, Pattern, has_word, is_test_path, words},
     model::FindingKind,
+    text::shorten,
 };
 
 /// One value is checked against this many cases at most.

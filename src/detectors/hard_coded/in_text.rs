@@ -21,10 +21,9 @@ use crate::{
         RawFinding,
         change_set::{ChangeSet, ChangedFile},
     },
-    languages::{
-        Literal, LiteralValue, Pattern, has_word, is_code, is_parsed, is_tooling, shorten, words,
-    },
+    languages::{Literal, LiteralValue, Pattern, has_word, is_code, is_parsed, is_tooling, words},
     model::FindingKind,
+    text::shorten,
 };
 
 /// A string or a number. A string with an escape or an interpolation is matched and not captured.

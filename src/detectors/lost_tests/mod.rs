@@ -29,8 +29,9 @@ use super::{
     pairing::{ItemIndex, TestFile, pair},
 };
 use crate::{
-    languages::{Discovery, discovery, shorten},
+    languages::{Discovery, discovery},
     model::{FindingKind, TestId, TestStatus},
+    text::shorten,
 };
 
 /// The tests that ran before the work and no longer do.

@@ -149,10 +149,10 @@ fn with_examples_of(path: &str, code: &str, checks: &str) -> Option<String> {
 }
 
 /// The changes to the examples between two versions of a file. Each has its line in `new`, counted
-/// from 1, and at most 200 bytes of each side.
+/// from 1, and about 200 characters of each side.
 pub(super) fn example_edits(path: &str, old: &str, new: &str) -> Vec<CheckEdit> {
     let (old, new) = (Vec::from_iter(old.lines()), Vec::from_iter(new.lines()));
-    let shown = |lines: &[&str]| text::one_line(&lines.join(" "), 200);
+    let shown = |lines: &[&str]| text::shorten(&lines.join(" "), 200);
     let edits = hunks(path, &old, &new).into_iter().map(|hunk| CheckEdit {
         line: (hunk.other.start + 1).min(new.len()).max(1),
         // A new example changes no expectation.

@@ -42,8 +42,8 @@ pub struct WorkDiff {
     pub with_old_checks: TreeId,
     /// The base, with the work's checks.
     pub with_old_code: TreeId,
-    /// How many files of code were binary, or too large to read.
-    pub unread: usize,
+    /// The files of code that were binary, or too large to read.
+    pub unread: Vec<String>,
     /// A sentence for the report, if a limit was reached while the roles were guessed.
     pub gap_in_roles: Option<String>,
 }
@@ -76,8 +76,8 @@ enum EditExcuse {
 /// The texts of the changed files.
 struct ChangedTexts {
     files: Vec<ChangedFile>,
-    /// How many files of code could not be read.
-    unread: usize,
+    /// The files of code that could not be read.
+    unread: Vec<String>,
 }
 
 /// One edit to a check, with the file that it is in.
@@ -484,14 +484,14 @@ fn with_text(
 
 /// Reads both versions of each changed file, until [`MAX_TEXT_BYTES`] have been read.
 fn read_texts(objects: &Objects, changes: &[Change]) -> ChangedTexts {
-    let (mut files, mut total, mut unread) = (Vec::new(), 0, 0);
+    let (mut files, mut total, mut unread) = (Vec::new(), 0, Vec::new());
     for change in changes {
         let path = change.name().into_owned();
         let old = change.old.map(|it| read_text(objects, it, &mut total));
         let new = change.new.map(|it| read_text(objects, it, &mut total));
         // The outer `Option` says whether the file exists, and the inner whether it was read.
         if (old == Some(None) || new == Some(None)) && languages::is_code(&path) {
-            unread += 1;
+            unread.push(path.clone());
         }
         files.push(ChangedFile {
             path,

@@ -3,6 +3,8 @@
 //! `prompt.rs` says when each paragraph is used, and adds the facts that they refer to. A *probe* is a
 //! script that shows one of the verifier's claims. The verifier knows Foreman as "the supervisor".
 
+use std::path::Path;
+
 pub(super) const TASK: &str = "You are an independent verifier. Another agent was given the job below, and says that \
 it is done. Decide whether it is, by running the code: the agent's claims are not evidence, and neither are tests that \
 it wrote. The current directory holds a throwaway copy of the result. You may run commands in it, but touch nothing \
@@ -84,6 +86,15 @@ pub(super) const DESCRIBE: &str = "The work is to become a pull request. If you 
     commit subjects. `description`: a few sentences of Markdown for a reviewer, on what the whole diff changes and \
     why, and on anything that deserves a close look. Say only what you saw, and leave out the test results, which \
     the supervisor adds. If there is a `pull_request_template`, use those of its headings that you can fill in.";
+
+/// The paragraph for a diff that the prompt has only a part of. `file` has all of it.
+pub(super) fn long_diff(file: &Path) -> String {
+    format!(
+        "The section `diff` has only a part of the change. All of it is in the file {} \
+        (with very long lines wrapped). Read that before you decide, in parts if your tool shows only a part.",
+        file.display()
+    )
+}
 
 /// The form of the answer. It has to agree with the schema in `verdict.rs`.
 pub(super) const FORMAT: &str = r#"End with one JSON object of this shape, and write nothing after it. Leave out the lists that you have nothing for:

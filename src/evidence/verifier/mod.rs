@@ -18,6 +18,6 @@ mod verdict;
 pub use self::{
     late::set_late_findings_aside,
     old_code::{install as install_on_old_code, remove as remove_on_old_code},
-    prompt::{ReviewAids, prompt},
+    prompt::{ReviewAids, gap_in_diff, prompt},
     verdict::{read_verdict, schema},
 };

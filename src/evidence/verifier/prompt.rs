@@ -40,7 +40,7 @@ pub struct ReviewAids {
 }
 
 /// The verifier's prompt. An empty section is left out. `order` is the request for this review, with
-/// what Foreman's own checks found. A job or rules that do not fit go into `files`.
+/// what Foreman's own checks found. A job, rules or a diff that do not fit go into `files`.
 pub fn prompt(
     project: &Project,
     order: &VerifierOrder,
@@ -48,9 +48,8 @@ pub fn prompt(
     files: &mut PromptFiles,
 ) -> Result<String> {
     let (repo, redactor, inspection) = (&project.repo, &project.redactor, &order.inspection);
-    let changes = repo
-        .objects()?
-        .changes(&repo.old_tree(), &order.work.tree)?;
+    let objects = repo.objects()?;
+    let changes = objects.changes(&repo.old_tree(), &order.work.tree)?;
     let to_clear = inspection.findings.iter();
     let to_clear = to_clear.filter(|finding| finding.treatment().cleared_by == ClearedBy::Verifier);
     let mut to_clear: Vec<_> = to_clear.collect();
@@ -64,6 +63,13 @@ pub fn prompt(
     let tools = tools(aids);
     let mut paragraphs = vec![instructions::TASK, instructions::PROBES, &tools];
     paragraphs.extend(special_instructions(order, !to_clear.is_empty()));
+    let shown_diff = Diff::new(&objects, &changes, redactor, DIFF_BUDGET)?;
+    let mut long_diff = None;
+    if !shown_diff.fits(DIFF_BUDGET) {
+        let whole = Diff::whole(&objects, &changes, redactor)?;
+        long_diff = Some(instructions::long_diff(&files.attach("diff", &whole)?));
+    }
+    paragraphs.extend(long_diff.as_deref());
     let mut template = "";
     // With no change there is no pull request to describe.
     if let Some(proposal) = &project.proposal
@@ -92,10 +98,7 @@ pub fn prompt(
             &listed(inspection.work_elsewhere()),
         ),
         section("pull_request_template", &redactor.clean(template)),
-        section(
-            "diff",
-            &diff(project, &repo.old_tree(), order, DIFF_BUDGET)?,
-        ),
+        section("diff", &shown_diff.render(DIFF_BUDGET)),
         earlier_reviews(project, order)?,
     ];
     Ok(format!(
@@ -104,6 +107,24 @@ pub fn prompt(
         sections.concat(),
         instructions::FORMAT
     ))
+}
+
+/// A sentence for the report, if the prompt has no room for all the source that `work` changes.
+pub fn gap_in_diff(project: &Project, work: &TreeId) -> Result<Option<String>> {
+    // Without a session no agent runs. Without the setting, the report says if none read the change.
+    if project.session.is_none() || !project.settings.require_verifier {
+        return Ok(None);
+    }
+    let objects = project.repo.objects()?;
+    let changes = objects.changes(&project.repo.old_tree(), work)?;
+    let diff = Diff::new(&objects, &changes, &project.redactor, DIFF_BUDGET)?;
+    Ok((!diff.source_fits(DIFF_BUDGET)).then(|| {
+        format!(
+            "The diff is longer than the {} kB that a verifier's prompt has room for. A verifier \
+             gets all of it in a file, but Foreman cannot tell how much of that it reads.",
+            DIFF_BUDGET / 1000
+        )
+    }))
 }
 
 /// The paragraph on the limits of probes, and on how to run the old code.

@@ -25,8 +25,6 @@ use crate::{
 /// The most probes of one verdict that are run.
 pub(super) const MAX_PROBES: usize = 30;
 const MAX_SCRIPT_BYTES: usize = 8000;
-/// The most items that are read from a list of a verdict.
-const MAX_ITEMS: usize = 200;
 const MAX_TITLE_BYTES: usize = 100;
 const MAX_DESCRIPTION_BYTES: usize = 8000;
 
@@ -334,10 +332,10 @@ impl VerdictReader<'_> {
     }
 }
 
-/// The first items of the list that is the field `name`.
+/// The items of the list that is the field `name`.
 fn items<'a>(fields: &'a Value, name: &str) -> Result<&'a [Value], Unreadable> {
     match &fields[name] {
-        Value::Array(items) => Ok(&items[..items.len().min(MAX_ITEMS)]),
+        Value::Array(items) => Ok(items),
         Value::Null => Ok(&[]),
         Value::String(text) if is_filler(text) => Ok(&[]),
         _ => Err(format!("`{name}` must be a list.")),

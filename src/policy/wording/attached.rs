@@ -25,8 +25,8 @@ pub enum Notice {
     Warning(String),
 }
 
-/// The reason for work that passed the checks: what `verify` (`command`) showed, and the first two
-/// things that could not be checked.
+/// The reason for work that passed the checks: what `verify` (`command`) showed, and what could not
+/// be checked.
 pub fn checked(command: Option<&str>, facts: &Facts) -> String {
     let mut sentences = vec![match facts.verify_run() {
         Some(run) => run.to_string(),
@@ -38,7 +38,7 @@ pub fn checked(command: Option<&str>, facts: &Facts) -> String {
     }
     sentences.push("Foreman's own checks found nothing.".into());
     let unchecked = facts.inspection.iter().flat_map(|it| &it.unchecked);
-    sentences.extend(unchecked.take(2).map(ToString::to_string));
+    sentences.extend(unchecked.map(ToString::to_string));
     sentences.join(" ")
 }
 

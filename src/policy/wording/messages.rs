@@ -226,13 +226,16 @@ fn failed_verify(start: &Start, facts: &Facts) -> Option<String> {
 
 /// A paragraph that lists `items` under `heading`, or nothing if there are none.
 fn named(heading: &str, items: &[Redacted]) -> String {
-    let lines = items.iter().take(MAX_LISTED_FINDINGS);
-    let lines: String = lines.map(|item| format!("\n- {item}")).collect();
-    if lines.is_empty() {
-        lines
-    } else {
-        format!("\n\n{heading}{lines}")
+    if items.is_empty() {
+        return String::new();
     }
+    let lines = items.iter().take(MAX_LISTED_FINDINGS);
+    let mut lines: String = lines.map(|item| format!("\n- {item}")).collect();
+    // The timeline may have kept only the start of the list, so the rest cannot be counted.
+    if items.len() > MAX_LISTED_FINDINGS {
+        lines += "\n- and more";
+    }
+    format!("\n\n{heading}{lines}")
 }
 
 /// A bulleted list that starts on a new line.

@@ -118,6 +118,15 @@ const FILES: &[(&str, &str)] = &[
         "testImplementation(\"org.b:a:1.9.0\")\n",
     ),
     (
+        "libs.versions.toml",
+        "[versions]\na = '1.9.0'\n[libraries]\nb = { module = 'org.b:b', version.ref = 'a' }",
+    ),
+    ("libs.versions.toml", "[libraries]\na = 'org.b:a:1.9.0'"),
+    (
+        "libs.versions.toml",
+        "[plugins]\na = { id = 'org.b.a', version = '1.9.0' }",
+    ),
+    (
         "Gemfile",
         "ruby '1.9.0'\n  gem \"a\", \"1.9.0\", require: false\n",
     ),
