@@ -10,7 +10,10 @@
 //! changed. This happens after a turn, to see what the repository would refuse, and again for the
 //! push. "Upstream" is the branch that the work is to be merged into.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
 
 use anyhow::Result;
 use bstr::ByteSlice;
@@ -159,6 +162,21 @@ impl History<'_> {
             }
         }
         Ok(ids.into_iter().collect())
+    }
+
+    /// Copies the Git LFS objects of `work` that are held back into `dir`, since a patch has only
+    /// their pointers. None holds a secret: such a file is no pointer once it has been masked.
+    pub fn copy_lfs_objects(&self, work: &TreeId, dir: &Path) -> Result<()> {
+        for pointer in self.held_back_of(work)?.iter().filter_map(|it| it.new) {
+            if let Some(id) = self.lfs_id(pointer)
+                && self.held_back.lfs_objects.contains(&id)
+                && let Some(file) = self.repo.lfs_object(self.objects, pointer)
+            {
+                let mut copy = fs_err::File::create(dir.join(format!("lfs-{id}")))?;
+                std::io::copy(&mut fs_err::File::open(file)?, &mut copy)?;
+            }
+        }
+        Ok(())
     }
 
     /// The id of the Git LFS object that the file `pointer` stands for, if it stands for one.

@@ -108,8 +108,12 @@ impl Delivery {
             let tip = history.build(order.work)?;
             // The objects go first, so that no pushed commit points to one that GitHub lacks.
             if let Some(RefusedLfsObjects { ids, why }) = self.upload_lfs_objects(history, &tip)? {
-                causes.push(format!("Git LFS did not take them ({why})"));
                 history.held_back.lfs_objects.extend(ids);
+                let kept = match history.copy_lfs_objects(&order.work.tree, order.run_dir) {
+                    Ok(()) => "Their content is in the run directory, as `lfs-OID`".into(),
+                    Err(error) => format!("Their content could not be kept: {error:#}"),
+                };
+                causes.push(format!("Git LFS did not take them ({why}). {kept}"));
                 continue;
             }
             let Err(refusal) = self.push(history, &tip, order) else {

@@ -6,7 +6,7 @@
 //! runs the user's `verify` command in a clean copy). The action also supplies a [`Deliver`], which
 //! pushes the work.
 
-use std::sync::Arc;
+use std::{path::Path, sync::Arc};
 
 use anyhow::Result;
 
@@ -103,6 +103,8 @@ pub struct DeliveryOrder<'a> {
     pub title: Option<&'a str>,
     /// If this is set, time is short, and larger files are left out.
     pub max_file_bytes: Option<u64>,
+    /// Where to keep what can be neither pushed nor put in a patch.
+    pub run_dir: &'a Path,
 }
 
 /// The parts of a run that never change, with which every task is carried out.

@@ -247,6 +247,7 @@ impl Saver {
             outcome: self.order.outcome,
             title: self.order.title.as_deref(),
             max_file_bytes,
+            run_dir: &self.context.session.dir,
         })?;
         self.report().delivered_instead = instead.map(|found| found.place.clone());
         Ok(())

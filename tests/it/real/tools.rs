@@ -73,6 +73,8 @@ fn an_lfs_file_is_pushed_as_a_pointer_with_its_content_uploaded() {
         &step.summary(),
         &["without 1 file (bad.bin), because Git LFS"],
     );
+    let kept = format!("cat $(find .. -path '*/{}/lfs-*')", step.output("run-dir"));
+    assert_eq!(action.project.sh(&kept), "refuse me");
 }
 
 #[test]
