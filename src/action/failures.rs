@@ -53,6 +53,10 @@ fn hint(permission: WorkflowPermission, error: &ApiError) -> Option<String> {
         ApiError::IssuesDisabled(_) => {
             "issues are turned off, so turn them on in the repository's settings".into()
         }
+        ApiError::IssueGone(_) => {
+            "the issue is no longer in this repository, so start the job again from another".into()
+        }
+        ApiError::IssueLocked(_) => "the conversation is locked, so unlock it".into(),
         // That setting is off by default (the README of peter-evans/create-pull-request).
         ApiError::PullsNotAllowed(_) => {
             "turn on \"Allow GitHub Actions to create and approve pull requests\" in the repository's settings, or set `push-token`".into()

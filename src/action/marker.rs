@@ -1,33 +1,38 @@
 //! The marker: all that a later run needs to go on with a job, hidden in a post on GitHub.
 //!
-//! The action keeps no state of its own between runs. So when it asks a person a question (an
-//! escalation) or opens a pull request, the last line of that text is `<!-- foreman:1 DATA -->`.
-//! There 1 is the format, and the data is JSON, packed with zlib and base64. A person answers with
-//! a `/foreman` comment, which starts the run that reads it back.
+//! When the action asks a person a question (an escalation) or opens a pull request, its text ends
+//! in `<!-- foreman:1 DATA -->`. There 1 is the format, and the data is JSON, packed with zlib and
+//! base64. A person answers with a `/foreman` comment, which starts the run that reads it back.
+//!
+//! Anyone can copy a marker, so each says which post it was written for. Its readers also check
+//! that Foreman's own account wrote that post.
 //!
 //! A job is the task given to the coding agent, a run is one attempt at it, and the work is all
 //! that the agent has changed.
 
-use std::io::{Read, Write};
+use std::{
+    io::{Read, Write},
+    ops::Range,
+};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use base64::{Engine, engine::general_purpose::STANDARD};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use super::tags;
 use crate::{
-    github::{ApiError, GitHubClient, GitHubUser, Issue, IssueNumber, PullNumber},
+    github::{IssueNumber, PullNumber},
     model::{CommitId, Probe, RunId},
     session::continuation::{Answer, Approvable},
 };
 
-const FORMAT: u64 = 1;
-const OPENING: &str = "<!-- foreman:";
-/// Leaves room for the report in a body of 65,536 characters, which is GitHub's limit.
-const MAX_PACKED_BYTES: usize = 40_000;
-/// A run can do without probes, so they may not take as much of the report's room.
+/// The latest format. It differs from format 1 in that the request is not in the marker, but in
+/// [`Marker::stored_request`].
+const FORMAT: u64 = 2;
+/// A run can do without probes, so they may not take much of the report's room.
 const MAX_PACKED_BYTES_WITH_PROBES: usize = 20_000;
-/// Keeps a small marker from unpacking to a huge one.
-const MAX_UNPACKED_BYTES: u64 = 2 * 1024 * 1024;
+/// Keeps small data from unpacking to something huge. The longest job fits many times.
+const MAX_UNPACKED_BYTES: u64 = 16 * 1024 * 1024;
 
 /// The stored form of a run that a person may continue.
 ///
@@ -50,7 +55,7 @@ pub struct Marker {
     pub pull: Option<PullNumber>,
     /// The issue that is the job, or the pull request on which a command asked for it.
     pub job_issue: Option<IssueNumber>,
-    /// The branch on which the work is saved. `None` if nothing was pushed.
+    /// The branch on which the work is saved, or that of the pull request. `None` if nothing was pushed.
     pub branch: Option<String>,
     /// The failed checks that `/foreman approve` would waive, and the exact work that it holds for.
     pub approvable: Option<Approvable>,
@@ -62,7 +67,8 @@ pub struct Marker {
     /// The run's setting `allow-failing-baseline`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allowed_old_failures: bool,
-    /// The job's text. `None` if it was too long to keep, and the step must then give it again.
+    /// The job's text. `None` if it has yet to be read from `stored_request`, or if an earlier
+    /// version dropped it for its length.
     pub job: Option<String>,
     /// What people have answered or asked for so far, oldest first.
     pub answers: Vec<Answer>,
@@ -89,138 +95,126 @@ pub struct Marker {
     /// Each has only its id, its claim and its script.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<Probe>,
+    /// The commit that has `job` and `answers`, if they are too long for a post.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stored_request: Option<CommitId>,
+    /// The issue whose description this is. It is added once GitHub has given that a number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question_issue: Option<IssueNumber>,
 }
 
-/// A marker's line, taken apart.
-struct MarkerLine<'a> {
-    format: u64,
-    packed: &'a str,
+/// A marker, and where it is in its post.
+pub struct FoundMarker {
+    pub marker: Marker,
+    pub range: Range<usize>,
+}
+
+/// Why a post has no marker that can be used.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum MarkerFault {
+    #[error("has been removed")]
+    Missing,
+    #[error("is damaged")]
+    Damaged,
+    #[error("was copied from another post")]
+    Copied {
+        /// The key that the copy names.
+        key: String,
+    },
+    #[error("has format {0}, and this Foreman reads up to {FORMAT}")]
+    NewerFormat(u64),
 }
 
 impl Marker {
-    /// The marker as one line of hidden Markdown.
-    ///
-    /// If it is too long, probes are dropped, then the questions that are kept with `answers`, then
-    /// the job, and then the oldest answers.
+    /// The marker as one line of hidden Markdown. If it is long, probes are dropped.
     pub fn into_line(mut self) -> Result<String> {
-        self.drop_probes_to_fit(MAX_PACKED_BYTES_WITH_PROBES)?;
-        loop {
-            let packed = self.pack()?;
-            if packed.len() <= MAX_PACKED_BYTES || (self.job.is_none() && self.answers.is_empty()) {
-                return Ok(format!("{OPENING}{FORMAT} {packed} -->"));
-            }
-            if let Some(asked) = self.answers.iter_mut().find(|it| it.question.is_some()) {
-                asked.question = None;
-            } else if self.job.is_some() {
-                self.job = None;
-            } else {
-                self.answers.remove(0);
-            }
+        let mut format = 1;
+        if self.stored_request.is_some() {
+            (format, self.job, self.answers) = (FORMAT, None, Vec::new());
         }
+        self.drop_probes_to_fit(MAX_PACKED_BYTES_WITH_PROBES)?;
+        Ok(format!("<!-- foreman:{format} {} -->", pack(&self)?))
     }
 
     /// Drops the last probes until the marker's data has at most `limit` bytes, or none is left.
     pub fn drop_probes_to_fit(&mut self, limit: usize) -> Result<()> {
-        while !self.probes.is_empty() && self.pack()?.len() > limit {
+        while !self.probes.is_empty() && pack(self)?.len() > limit {
             self.probes.pop();
         }
         Ok(())
     }
 
-    /// Whether the last line of `body` has the form of a marker.
-    pub fn is_in(body: &str) -> bool {
-        last_line(body).is_some()
+    /// Finds the one marker that `belongs` in the post `body`, wherever in the text it stands.
+    pub fn find(body: &str, belongs: impl Fn(&Self) -> bool) -> Result<FoundMarker, MarkerFault> {
+        let mut own: Option<FoundMarker> = None;
+        let mut fault = MarkerFault::Missing;
+        for hidden in tags::markers_in(body) {
+            match Self::parse(hidden.text) {
+                Ok(marker) if belongs(&marker) => {
+                    // Of two that differ, nothing tells which one Foreman wrote.
+                    if own.as_ref().is_some_and(|own| own.marker != marker) {
+                        return Err(MarkerFault::Damaged);
+                    }
+                    let range = hidden.range;
+                    own.get_or_insert(FoundMarker { marker, range });
+                }
+                Ok(Self { key, .. }) if fault == MarkerFault::Missing => {
+                    fault = MarkerFault::Copied { key };
+                }
+                Ok(_) => {}
+                Err(unreadable) => fault = unreadable,
+            }
+        }
+        own.ok_or(fault)
     }
 
-    /// The first line of `body` that has the form of a marker.
-    ///
-    /// This is for a pull request, where other apps add their text after the marker.
-    pub fn first_line_in(body: &str) -> Option<&str> {
-        body.lines().find(|line| Self::is_in(line))
+    /// Whether this was written for the description of `issue`.
+    pub fn is_for_issue(&self, issue: IssueNumber) -> bool {
+        self.text_digest.is_none()
+            && self.job_issue.is_none()
+            && self.question_issue.is_none_or(|own| own == issue)
     }
 
-    /// Reads the marker in the last line of `body`. `None` if there is none, and an error if it is
-    /// damaged or of a newer format.
-    pub fn read(body: &str) -> Result<Option<Self>> {
-        let Some(MarkerLine { format, packed }) = last_line(body) else {
-            return Ok(None);
+    /// Whether this was written for a question among the comments on `issue`.
+    pub fn is_for_a_comment_on(&self, issue: IssueNumber) -> bool {
+        self.text_digest.is_none() && self.job_issue == Some(issue)
+    }
+
+    /// Whether this was written for the pull request from `branch`.
+    pub fn is_for_the_pull_from(&self, branch: &str) -> bool {
+        let is_its_branch = match &self.branch {
+            Some(own) => own == branch,
+            // Earlier versions did not name it, but the key is part of its name.
+            None => branch.contains(&format!("{}/", self.key)),
         };
-        ensure!(
-            format <= FORMAT,
-            "the escalation has format {format}, and this Foreman reads up to {FORMAT}: upgrade Foreman"
-        );
-        let marker = Self::unpack(packed).context(
-            "the escalation's hidden marker is damaged: undo the edit to its last line, or close it and run the job again",
-        )?;
-        Ok(Some(marker))
+        self.text_digest.is_some() && is_its_branch
     }
 
-    /// Compresses and encodes the marker. In base64, no text of the job can end the HTML comment.
-    fn pack(&self) -> Result<String> {
-        let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
-        zlib.write_all(&serde_json::to_vec(self)?)?;
-        Ok(STANDARD.encode(zlib.finish()?))
-    }
-
-    fn unpack(packed: &str) -> Result<Self> {
-        let compressed = STANDARD.decode(packed)?;
-        let json = flate2::read::ZlibDecoder::new(compressed.as_slice());
-        Ok(serde_json::from_reader(json.take(MAX_UNPACKED_BYTES))?)
-    }
-}
-
-/// Takes the last line of `body` apart, if it is a marker. No other line counts, since it could be
-/// quoted from the agent or the job.
-fn last_line(body: &str) -> Option<MarkerLine<'_>> {
-    let line = body.trim_end().lines().next_back()?;
-    let inside = line.strip_prefix(OPENING)?.strip_suffix(" -->")?;
-    let (format, packed) = inside.split_once(' ')?;
-    Some(MarkerLine {
-        format: format.parse().ok()?,
-        packed,
-    })
-}
-
-/// An open issue in which Foreman asked a question.
-pub struct OpenEscalation {
-    pub issue: Issue,
-    pub marker: Marker,
-}
-
-/// The marker in an issue or a comment.
-///
-/// Anyone can write one, so it counts only if the `author` is the account that Foreman posts as.
-pub async fn own_marker(
-    client: &GitHubClient,
-    author: &GitHubUser,
-    body: &str,
-) -> Result<Option<Marker>> {
-    if Marker::is_in(body) && author.login == client.login().await? {
-        Marker::read(body)
-    } else {
-        Ok(None)
-    }
-}
-
-/// The open escalations whose [`Marker::key`] is `key`, oldest first. There should be at most one.
-pub async fn list_open(client: &GitHubClient, key: &str) -> Result<Vec<OpenEscalation>, ApiError> {
-    let mut found = Vec::new();
-    for issue in client.list_open_issues(client.login().await?).await? {
-        match own_marker(client, &issue.user, &issue.body).await {
-            Ok(Some(marker)) if marker.key == key => found.push(OpenEscalation { issue, marker }),
-            Ok(_) => {}
-            // Another job's damaged marker is no reason to hold back this job's question.
-            Err(error) => tracing::debug!("issue {} is ignored: {error:#}", issue.number),
+    /// Reads a marker's `text`, which is its format and its data.
+    fn parse(text: &str) -> Result<Self, MarkerFault> {
+        // An editor may have broken the long line.
+        let mut words = text.split_whitespace();
+        let format = words.next().and_then(|word| word.parse().ok());
+        match format.ok_or(MarkerFault::Damaged)? {
+            ..=FORMAT => unpack(&words.collect::<String>()).map_err(|_| MarkerFault::Damaged),
+            newer => Err(MarkerFault::NewerFormat(newer)),
         }
     }
-    found.sort_by_key(|open| open.issue.number);
-    Ok(found)
 }
 
-/// The issue of the oldest open escalation of `key`.
-pub async fn oldest_open(client: &GitHubClient, key: &str) -> Result<Option<Issue>, ApiError> {
-    let oldest = list_open(client, key).await?.into_iter().next();
-    Ok(oldest.map(|open| open.issue))
+/// Compresses and encodes `value`. In base64, no text of the job can end an HTML comment.
+pub fn pack(value: &impl Serialize) -> Result<String> {
+    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::best());
+    zlib.write_all(&serde_json::to_vec(value)?)?;
+    Ok(STANDARD.encode(zlib.finish()?))
+}
+
+/// The reverse of [`pack`].
+pub fn unpack<T: DeserializeOwned>(packed: &str) -> Result<T> {
+    let (compressed, mut json) = (STANDARD.decode(packed)?, Vec::new());
+    let zlib = flate2::read::ZlibDecoder::new(compressed.as_slice());
+    zlib.take(MAX_UNPACKED_BYTES).read_to_end(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
 }
 
 #[cfg(test)]
@@ -228,11 +222,13 @@ mod tests {
     use super::*;
     use crate::model::Gate;
 
+    fn read(body: &str) -> Result<Marker, MarkerFault> {
+        Marker::find(body, |_| true).map(|found| found.marker)
+    }
+
     #[test]
     fn a_marker_of_format_1_opens_whole() {
-        let marker = Marker::read(include_str!("../../tests/formats/issue-1.md"))
-            .unwrap()
-            .unwrap();
+        let marker = read(include_str!("../../tests/formats/issue-1.md")).unwrap();
         assert_eq!(
             (marker.key.as_str(), marker.job.as_deref()),
             ("nightly", Some("Fix the адрес -->"))
@@ -279,33 +275,75 @@ mod tests {
             ..Marker::default()
         };
         let line = marker(vec![short.clone(), long]).into_line().unwrap();
-        assert_eq!(Marker::read(&line).unwrap(), Some(marker(vec![short])));
+        assert_eq!(read(&line), Ok(marker(vec![short])));
     }
 
     #[test]
-    fn a_job_too_long_to_keep_gives_way_to_the_answers() {
-        let job = (0..20_000)
-            .map(|_| uuid::Uuid::new_v4().to_string())
-            .collect();
-        let answers = vec![Answer {
-            by: "writer".into(),
-            text: "Yes.".into(),
-            question: None,
-        }];
-        let line = Marker {
-            job: Some(job),
-            answers: answers.clone(),
-            ..Marker::default()
+    fn a_marker_is_found_in_whatever_text_others_put_around_it() {
+        let line = Marker::default().into_line().unwrap();
+        let (start, end) = line.split_at(30);
+        for body in [
+            format!("Header\r\nText\r\n{line}\r\n\r\nFooter"),
+            format!("Text {line} [OPS-1]"),
+            format!("<details>\n\n    {line}\n</details><!-- other: 1 -->"),
+            format!("> {line}"),
+            format!("{start}\r\n  {end}"),
+            format!("<!-- foreman:1 AAAA -->{line}\n{line}"),
+        ] {
+            assert_eq!(read(&body), Ok(Marker::default()), "{body}");
         }
-        .into_line()
-        .unwrap();
-        assert_eq!(
-            Marker::read(&format!("text\r\n{line}\r\n")).unwrap(),
-            Some(Marker {
-                answers,
+    }
+
+    #[test]
+    fn a_marker_that_foreman_quotes_never_counts() {
+        use crate::text::{escape, markdown};
+        let line = Marker::default().into_line().unwrap();
+        for quote in [
+            escape::block,
+            escape::span,
+            escape::markdown_inline,
+            markdown::safe,
+        ] {
+            for text in [
+                line.clone(),
+                line.replace("<!", "&lt;!"),
+                line.replace("<!", "<\0!"),
+            ] {
+                assert_eq!(read(&quote(&text)), Err(MarkerFault::Missing), "{text}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_marker_is_for_one_kind_of_post_and_one_place() {
+        let places = |marker: Marker| {
+            [
+                marker.is_for_issue(IssueNumber(1)),
+                marker.is_for_a_comment_on(IssueNumber(1)),
+                marker.is_for_the_pull_from("foreman/a/1"),
+            ]
+        };
+        for number in [1, 2] {
+            let (issue, is_here) = (Some(IssueNumber(number)), number == 1);
+            let saved = Marker {
+                branch: Some(format!("foreman/a/{number}")),
                 ..Marker::default()
-            })
-        );
-        assert_eq!(Marker::read(&format!("{line}\nmore")).unwrap(), None);
+            };
+            let description = Marker {
+                question_issue: issue,
+                ..saved.clone()
+            };
+            let comment = Marker {
+                job_issue: issue,
+                ..saved
+            };
+            let pull = Marker {
+                text_digest: Some("0".into()),
+                ..comment.clone()
+            };
+            assert_eq!(places(description), [is_here, false, false]);
+            assert_eq!(places(comment), [false, is_here, false]);
+            assert_eq!(places(pull), [false, false, is_here]);
+        }
     }
 }

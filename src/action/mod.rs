@@ -5,7 +5,8 @@
 //! killed.
 //!
 //! The three folders share `runner/`, `failures.rs`, and what one run leaves on GitHub for the
-//! next: its hidden state in `marker.rs`, and the names that identify its posts in `tags.rs`.
+//! next: its hidden state in `marker.rs` and `stored_request.rs`, its open question in
+//! `questions.rs`, and the names that identify its posts in `tags.rs`.
 //! `run/` and `publish/` read the plan, and know nothing of each other.
 
 mod failures;
@@ -13,10 +14,12 @@ mod marker;
 mod plan;
 mod post_step;
 mod publish;
+mod questions;
 mod run;
 mod runner;
 mod start;
 mod step;
+mod stored_request;
 mod tags;
 
 pub use self::{

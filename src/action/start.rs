@@ -2,7 +2,7 @@
 //!
 //! This is the main step's first half. It gathers what `plan/` needs, has the plan made, and then
 //! fetches and checks out the commit on which the user's `setup` script, which installs the
-//! project, is to run. It reads from GitHub and changes nothing there.
+//! project, is to run. It posts nothing on GitHub, and only stores a long job there.
 
 use anyhow::Result;
 use tokio_util::sync::CancellationToken;
@@ -19,6 +19,7 @@ use super::{
         trigger::{self, SkipReason, Trigger},
         writers::Writers,
     },
+    questions::QuestionPost,
     run::{setup_commit, supervision::Run},
     runner::{
         inputs::{self, Inputs},
@@ -26,6 +27,7 @@ use super::{
         workflow::RunningWorkflow,
         workspace::{Workspace, read_template},
     },
+    stored_request,
 };
 use crate::{
     delivery::{Remote, RemoteError, Rules, is_own_branch},
@@ -39,6 +41,8 @@ use crate::{
 pub enum StartOutcome {
     Run(Box<Run>),
     Skip(SkipReason),
+    /// No run starts, and the question that an earlier one could not post is tried again.
+    Ask(Box<QuestionPost>, Box<Workspace>),
 }
 
 /// What it takes to prepare a run.
@@ -114,9 +118,16 @@ impl Starter<'_> {
             return Ok(StartOutcome::Skip(SkipReason::OwnBranch));
         }
         match self.plan(trigger, request, step, &workspace).await? {
-            Planned::Run(plan) => {
+            Planned::Run(mut plan) => {
+                if plan.kind.has_worker() && !plan.settings.dry_run {
+                    plan.stored_request =
+                        stored_request::store_if_long(&workspace, &plan.job, &plan.answers).await?;
+                }
                 let run = self.check_out(*plan, default_branch, workspace).await?;
                 Ok(StartOutcome::Run(Box::new(run)))
+            }
+            Planned::Skip(SkipReason::UnpostedQuestion(question)) => {
+                Ok(StartOutcome::Ask(question, Box::new(workspace)))
             }
             Planned::Skip(reason) => Ok(StartOutcome::Skip(reason)),
         }
@@ -157,12 +168,17 @@ impl Starter<'_> {
     /// Reads the settings, gathers the facts, and has the plan made from them.
     async fn plan(
         &self,
-        trigger: Trigger,
+        mut trigger: Trigger,
         request: Option<&RunRequest>,
         step: StepIdentity,
         workspace: &Workspace,
     ) -> Result<Planned> {
         let (workflow, client) = (self.workflow, self.client);
+        if let Trigger::Command(context) = &mut trigger
+            && let Some(marker) = context.earlier_mut()
+        {
+            stored_request::restore(workspace, marker).await?;
+        }
         let head = workspace.head().await?;
         // This stays empty for a pull request, a merge group or a `/foreman` comment, which name
         // their own base.

@@ -28,6 +28,7 @@ use super::{
         run_dir::{self, Artifact},
         step_summary,
     },
+    questions::QuestionPost,
     run::{
         preparation::Preparation,
         supervision::{FinishedRun, Run},
@@ -36,13 +37,14 @@ use super::{
         inputs::{self, Inputs},
         output::{self, Outputs},
         workflow::RunningWorkflow,
+        workspace::Workspace,
     },
     start::{StartOutcome, Starter},
     tags::Purpose,
 };
 use crate::{
     error::SetupError,
-    github::{self, CheckRunConclusion, CheckText, GitHubClient, WorkflowEvent},
+    github::{self, CheckRunConclusion, CheckText, EventKind, GitHubClient, WorkflowEvent},
     model::{Outcome, Rule},
     report::DisplayStatus,
     sandbox::HostJob,
@@ -100,6 +102,7 @@ pub async fn main_step(
         Err(error) => return step.fail(outage_or_bad_setup(error), None, None).await,
     };
     let request = request.as_ref();
+    let is_a_closing = matches!(&event.kind, EventKind::Other(name) if name == "issues closed");
     let starter = Starter {
         variables: &step.variables,
         inputs: &inputs,
@@ -111,7 +114,15 @@ pub async fn main_step(
     };
     let run = match starter.prepare(event, request).await {
         Ok(StartOutcome::Run(run)) => run,
-        Ok(StartOutcome::Skip(reason)) => return step.skip(&reason, request).await,
+        Ok(StartOutcome::Skip(reason)) => {
+            if (is_a_closing || reason.may_follow_a_closing()) && !inputs.ask_for_dry_run() {
+                step.settle_closed_questions().await;
+            }
+            return step.skip(&reason, request).await;
+        }
+        Ok(StartOutcome::Ask(question, workspace)) => {
+            return step.ask_again(question, &workspace).await;
+        }
         Err(error) => return step.fail(outage_or_bad_setup(error), None, request).await,
     };
     if !step.claim(&run.plan).await {
@@ -196,7 +207,7 @@ impl MainStep {
         if let (Some(publisher), Some(request)) = (self.publisher(), request) {
             publisher.responder(request).explain_skip(reason).await;
         }
-        step_summary::show_skip(reason)?;
+        step_summary::show_skip(reason, &self.warnings.text())?;
         let outputs = Outputs {
             outcome: "SKIPPED".into(),
             reason: reason.to_string(),
@@ -204,6 +215,31 @@ impl MainStep {
         };
         outputs.write()?;
         Ok(StepResult::Passed)
+    }
+
+    /// Posts the question that an earlier run could not, and ends the step without a run.
+    async fn ask_again(
+        &self,
+        question: Box<QuestionPost>,
+        workspace: &Workspace,
+    ) -> Result<StepResult> {
+        let url = match self.publisher() {
+            Some(publisher) => publisher.ask_again(&question, workspace).await,
+            None => None,
+        };
+        let reason = match url {
+            Some(url) => SkipReason::AwaitsAnswer { url },
+            None => SkipReason::UnpostedQuestion(question),
+        };
+        self.skip(&reason, None).await
+    }
+
+    /// Ends the `action_required` of closed questions on the workflow's commit.
+    async fn settle_closed_questions(&self) {
+        if let (Some(publisher), Some(commit)) = (self.publisher(), &self.workflow.commit) {
+            let run_url = self.workflow.run_url();
+            publisher.settle_checks(commit, None, &run_url).await;
+        }
     }
 
     /// Ends the step as skipped, although `check` has been opened. The open question, with its
@@ -321,7 +357,7 @@ impl MainStep {
         let artifact = Artifact::new(run_dir, &self.http, &self.variables, warnings);
         if let Some(publisher) = self.publisher() {
             publisher
-                .publish(&mut report, check, &artifact, &self.cancel)
+                .publish(&mut report, check, &artifact, &run.workspace, &self.cancel)
                 .await;
         } else {
             // A dry run pushes nothing, so the artifact is the only lasting copy of its work. If a

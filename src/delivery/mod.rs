@@ -7,6 +7,7 @@
 
 mod branches;
 mod error;
+mod hidden_refs;
 mod history;
 #[cfg(test)]
 mod history_tests;
@@ -24,6 +25,7 @@ mod upstream;
 pub use self::{
     branches::{Destination, Rules, WorkBranch, branch_prefix_for, is_own_branch},
     error::RemoteError,
+    hidden_refs::HiddenRefs,
     history::StartingPoint,
     message::{CommitMsgHook, Messages},
     push::{Delivery, Pushed},

@@ -45,6 +45,14 @@ impl RemoteRefs {
         self.tips.get(&format!("refs/heads/{name}"))
     }
 
+    /// The tips of the branches whose names begin with `prefix`.
+    pub fn tips_under(&self, prefix: &str) -> impl Iterator<Item = &CommitId> {
+        self.tips.iter().filter_map(move |(name, tip)| {
+            let branch = name.strip_prefix("refs/heads/")?;
+            branch.starts_with(prefix).then_some(tip)
+        })
+    }
+
     pub fn has_tag(&self, name: &str) -> bool {
         self.tips.contains_key(&format!("refs/tags/{name}"))
     }

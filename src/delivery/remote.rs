@@ -55,7 +55,7 @@ pub struct Remote {
     /// The address of the server, such as `https://github.com`.
     server_url: String,
     /// The address of the repository on it.
-    url: String,
+    pub(super) url: String,
     tokens: Tokens,
     push_token_was_rejected: Arc<AtomicBool>,
     /// Cancelled with the run. No command is retried after that.
@@ -354,7 +354,7 @@ impl Remote {
 
     /// Runs git, and again after a growing wait while `should_retry` says so and the run is not
     /// cancelled. Fetching and pushing can both be repeated safely.
-    fn run_with_retries(
+    pub(super) fn run_with_retries(
         &self,
         git: &Git,
         args: &[&str],

@@ -34,6 +34,8 @@ use crate::model::CommitId;
 const WORKFLOW_LOGIN: &str = "github-actions[bot]";
 /// The page size that every list asks for.
 pub(super) const PER_PAGE: usize = 100;
+/// A commit that stays a branch's tip gains check runs from every scheduled workflow, without end.
+const MAX_CHECK_RUNS: usize = 500;
 /// The most that one request may add (REST API, "Update a check run").
 const ANNOTATIONS_PER_REQUEST: usize = 50;
 
@@ -247,15 +249,23 @@ impl GitHubClient {
 
     // Check runs
 
-    /// The check runs called `name` on `commit`.
-    pub async fn list_check_runs(&self, commit: &CommitId, name: &str) -> Result<Vec<CheckRun>> {
+    /// The check runs called `name` on `commit`. With no name, the first 500 of any name.
+    pub async fn list_check_runs(
+        &self,
+        commit: &CommitId,
+        name: Option<&str>,
+    ) -> Result<Vec<CheckRun>> {
+        let (named, limit) = match name {
+            Some(name) => (format!("check_name={}&", encode(name)), usize::MAX),
+            None => (String::new(), MAX_CHECK_RUNS),
+        };
         // By default only the latest would be listed (REST API, "List check runs for a Git
         // reference").
-        let query = format!("check_name={}&filter=all&per_page={PER_PAGE}", encode(name));
+        let query = format!("{named}filter=all&per_page={PER_PAGE}");
         let path = self.path(&format!("commits/{commit}/check-runs?{query}"));
         let first: CheckRunList = self.rest.send(&ApiRequest::get(path.clone())).await?;
         let mut runs = first.check_runs;
-        for page in 2..=first.total_count.div_ceil(PER_PAGE) {
+        for page in 2..=first.total_count.min(limit).div_ceil(PER_PAGE) {
             let request = ApiRequest::get(format!("{path}&page={page}"));
             let next: CheckRunList = self.rest.send(&request).await?;
             runs.extend(next.check_runs);
@@ -270,7 +280,7 @@ impl GitHubClient {
         name: &str,
         external_id: &str,
     ) -> Result<Option<CheckRun>> {
-        let runs = self.list_check_runs(commit, name).await?;
+        let runs = self.list_check_runs(commit, Some(name)).await?;
         Ok(runs.into_iter().find(|run| run.external_id == external_id))
     }
 
@@ -331,7 +341,13 @@ impl GitHubClient {
 
     pub async fn get_issue(&self, number: IssueNumber) -> Result<Issue> {
         let path = self.path(&format!("issues/{number}"));
-        self.rest.send(&ApiRequest::get(path)).await
+        let issue: Issue = self.rest.send(&ApiRequest::get(path)).await?;
+        // GitHub redirects to an issue that was transferred (REST API, "Get an issue").
+        if issue.number != number || issue.is_outside(&self.repository) {
+            let message = format!("the issue was transferred to {}", issue.html_url);
+            return Err(ApiError::IssueGone(message));
+        }
+        Ok(issue)
     }
 
     /// The open issues that `creator` opened, without pull requests.
@@ -357,8 +373,13 @@ impl GitHubClient {
         self.rest.send_at_most_once(&request, find).await
     }
 
-    /// Replaces an issue's title and description.
-    pub async fn edit_issue(&self, number: IssueNumber, title: &str, body: &str) -> Result<()> {
+    /// Replaces an issue's description, and its title if one is given.
+    pub async fn edit_issue(
+        &self,
+        number: IssueNumber,
+        title: Option<&str>,
+        body: &str,
+    ) -> Result<()> {
         let request = ApiRequest::patch(
             self.path(&format!("issues/{number}")),
             IssueText { title, body },
@@ -401,7 +422,7 @@ impl GitHubClient {
         );
         let find = async || {
             let comments = self.list_comments(issue).await?;
-            Ok(comments.into_iter().find(|it| it.body.starts_with(tag)))
+            Ok(comments.into_iter().find(|it| it.body.contains(tag)))
         };
         self.rest.send_at_most_once(&request, find).await
     }

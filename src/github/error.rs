@@ -37,6 +37,12 @@ pub enum ApiError {
     /// The repository has issues turned off.
     #[error("{0}")]
     IssuesDisabled(String),
+    /// The issue has been deleted, or transferred to another repository.
+    #[error("{0}")]
+    IssueGone(String),
+    /// The issue or the pull request is locked, and takes no comment from this account.
+    #[error("{0}")]
+    IssueLocked(String),
     /// The branch has an open pull request already.
     #[error("{0}")]
     PullExists(String),
@@ -83,8 +89,12 @@ impl ApiError {
             401 => Self::TokenRejected(message),
             // This phrase is in the README of peter-evans/create-pull-request.
             403 if said.contains("not permitted to create") => Self::PullsNotAllowed(message),
+            // This one is quoted in probot/stale#25.
+            403 if said.contains("is locked") => Self::IssueLocked(message),
             403 => Self::Forbidden(message),
             404 => Self::NotFound(message),
+            // GitHub says "This issue was deleted".
+            410 if said.contains("deleted") => Self::IssueGone(message),
             410 => Self::IssuesDisabled(message),
             // peter-evans/create-pull-request matches this one too, in `github-helper.ts`.
             422 if said.contains("pull request already exists") => Self::PullExists(message),
@@ -197,6 +207,20 @@ mod tests {
         let headers = [("x-ratelimit-remaining", "9"), ("x-ratelimit-reset", "1")];
         let error = reply(403, &headers, "Resource not accessible by integration");
         assert!(matches!(error, ApiError::Forbidden(_)));
+    }
+
+    #[test]
+    fn a_deleted_or_locked_issue_is_told_from_the_repositorys_settings() {
+        let deleted = reply(410, &[], "This issue was deleted");
+        assert!(matches!(deleted, ApiError::IssueGone(_)));
+        let off = reply(410, &[], "Issues are disabled for this repo");
+        assert!(matches!(off, ApiError::IssuesDisabled(_)));
+        let locked = reply(
+            403,
+            &[],
+            "Unable to create comment because issue is locked.",
+        );
+        assert!(matches!(locked, ApiError::IssueLocked(_)));
     }
 
     #[test]

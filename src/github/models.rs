@@ -90,6 +90,8 @@ pub struct Issue {
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     state: Option<IssueState>,
+    /// The API's address of the repository that has the issue.
+    repository_url: Option<String>,
     /// Present only if the issue is a pull request (REST API, "List repository issues").
     pull_request: Option<IgnoredAny>,
 }
@@ -97,6 +99,13 @@ pub struct Issue {
 impl Issue {
     pub fn is_open(&self) -> bool {
         self.state == Some(IssueState::Open)
+    }
+
+    /// Whether GitHub says that the issue is in another repository than `owner/name`.
+    pub(super) fn is_outside(&self, repository: &str) -> bool {
+        let end = format!("/{repository}").to_lowercase();
+        let url = self.repository_url.as_ref();
+        url.is_some_and(|url| !url.to_lowercase().ends_with(&end))
     }
 
     pub fn is_pull_request(&self) -> bool {
@@ -263,12 +272,17 @@ impl Repository {
 #[derive(Clone, Debug, Deserialize)]
 pub struct CheckRun {
     pub id: CheckRunId,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub name: String,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub head_sha: CommitId,
     /// The id that the check run's creator chose for it.
     #[serde(default, deserialize_with = "null_as_default")]
     pub external_id: String,
     #[serde(default, deserialize_with = "null_as_default")]
     pub html_url: String,
     status: Option<String>,
+    conclusion: Option<String>,
     #[serde(default, deserialize_with = "null_as_default")]
     output: CheckRunOutput,
 }
@@ -278,11 +292,20 @@ pub struct CheckRun {
 #[serde(default)]
 struct CheckRunOutput {
     annotations_count: usize,
+    summary: Option<String>,
 }
 
 impl CheckRun {
     pub fn is_completed(&self) -> bool {
         self.status.as_deref() == Some("completed")
+    }
+
+    pub fn requires_action(&self) -> bool {
+        self.conclusion.as_deref() == Some("action_required")
+    }
+
+    pub fn summary(&self) -> &str {
+        self.output.summary.as_deref().unwrap_or_default()
     }
 
     pub(super) fn annotation_count(&self) -> usize {

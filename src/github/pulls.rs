@@ -129,7 +129,7 @@ impl Pulls<'_> {
         let path = self.path(&format!("/{pull}/comments/{thread}/replies"));
         let find = async || {
             let comments = self.list_review_comments(pull).await?;
-            Ok(comments.into_iter().find(|it| it.body.starts_with(tag)))
+            Ok(comments.into_iter().find(|it| it.body.contains(tag)))
         };
         let request = ApiRequest::post(path, TextBody { body });
         self.0.rest.send_at_most_once(&request, find).await

@@ -114,7 +114,8 @@ pub(super) struct TextBody<'a> {
 /// An issue's new text.
 #[derive(Serialize)]
 pub(super) struct IssueText<'a> {
-    pub title: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<&'a str>,
     pub body: &'a str,
 }
 

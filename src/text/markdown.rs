@@ -224,7 +224,7 @@ pub fn without_comments(text: &str) -> String {
 }
 
 /// Where the code spans and code blocks of `text` are, in bytes.
-fn code_ranges(text: &str) -> Vec<Range<usize>> {
+pub fn code_ranges(text: &str) -> Vec<Range<usize>> {
     let line_ends = text.match_indices('\n').map(|(index, _)| index + 1);
     let line_starts: Vec<_> = [0].into_iter().chain(line_ends).collect();
     let offset = |line: usize, column: usize| {

@@ -93,6 +93,8 @@ fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
     action.project.set("assignees", "writer");
     for _ in 0..3 {
         let step = action.dispatch().ends("ESCALATE", 3);
+        let edited = format!("Header\r\n{} Footer", action.body(1));
+        action.github.state().issues[0]["body"] = edited.into();
         assert_eq!(
             action
                 .github
@@ -117,10 +119,14 @@ fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
         action.body(1).split("<details>").next().unwrap(),
         &["What should the worker do?", "comment `/foreman`", "/103"],
     );
-    assert_eq!(
-        (action.github.conclusions(), action.github.pulls().len()),
-        (vec!["action_required".into(); 6], 0)
-    );
+    let body = action.body(1);
+    assert!(body.starts_with(&"Header\r\n".repeat(3)) && body.ends_with(&" Footer".repeat(3)));
+    assert_lacks(&body, &["/102"]);
+    // Each run has a check on the base and one on its branch. A new question settles the first.
+    let mut conclusions = ["action_required"; 6];
+    (conclusions[0], conclusions[2]) = ("neutral", "neutral");
+    assert_eq!(action.github.conclusions(), conclusions);
+    assert_eq!(action.github.pulls().len(), 0);
     action.project.worker(FIX).judge(json!({}));
     action.dispatch().ends("FINISH", 0);
     assert_eq!(action.github.issues()[0]["state"], "closed");

@@ -32,6 +32,7 @@ mod judges;
 mod kept_probes;
 mod limits;
 mod long_requests;
+mod markers;
 mod memory;
 mod network;
 mod outages;

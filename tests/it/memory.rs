@@ -160,8 +160,11 @@ fn a_report_is_an_output_and_stays_in_one_issue() {
             format!("We have {count}.\noutcome=ERROR\n@ann")
         );
         assert_eq!(step.output("issue-url"), action.issue(1)["html_url"]);
-        assert!(action.body(1).starts_with(&format!("We have {count}.")));
+        assert_has(&action.body(1), &[&format!("-->\nWe have {count}.")]);
+        let edited = format!("Header {} Footer", action.body(1));
+        action.github.state().issues[0]["body"] = edited.into();
     }
+    assert_has(&action.body(1), &["Header Header <", "> Footer Footer"]);
     assert_lacks(&action.body(1), &["@ann", "three"]);
     assert_eq!(action.github.issues().len(), 1);
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::{action::tags::OWN_TAG, text::markdown};
+use crate::{action::tags, text::markdown};
 
 /// The word `/foreman` at the start of a line, with the colon, comma or space after it.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^\s*/foreman(?:[:,]\s*|\s+|$)"));
@@ -66,7 +66,8 @@ impl CommentCommand {
     /// The command must begin a line that is not quoted, and is not code.
     pub fn parse(comment: &str) -> Option<Self> {
         // Foreman's own comments explain the commands, and may come from a person's account.
-        if comment.trim_start().starts_with(OWN_TAG) {
+        // A person may paste one below their command.
+        if tags::before_own_comment(comment).is_some_and(|before| Self::parse(before).is_none()) {
             return None;
         }
         // What GitHub does not show must not count.
@@ -225,6 +226,7 @@ mod tests {
             "Type\n`/foreman approve`",
             "<!--\n/foreman approve\n-->",
             "<!-- foreman-result 1 -->\n/foreman approve",
+            "A header <!-- foreman-result 1 -->\r\n/foreman approve",
             "No.\n\nFrom: bot <a@b.example>\nSubject: x\n\n/foreman approve",
         ] {
             assert_eq!(CommentCommand::parse(comment), None, "{comment}");

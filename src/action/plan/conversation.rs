@@ -15,16 +15,20 @@ use indexmap::IndexMap;
 
 use super::{
     command::CommentCommand,
+    question_comments::CommentedQuestions,
     request::{RequestSource, RunRequest},
     trigger::SkipReason,
     writers::Writers,
 };
 use crate::{
     action::{
-        marker::{Marker, own_marker},
-        tags::Purpose,
+        marker::{Marker, MarkerFault},
+        questions,
+        tags::HOW_TO_ASK_FOR_A_CHANGE,
     },
+    delivery::is_own_branch,
     github::{EventKind, GitHubClient, Pull, PullNumber, Pulls, ReviewComment, ReviewId},
+    settings::Settings,
     text::{self, markdown},
 };
 
@@ -49,6 +53,10 @@ impl CommandContext {
     /// The marker of the run that the command continues. `None` if it asks for a new job.
     pub fn earlier(&self) -> Option<&Marker> {
         self.question.as_ref().or(self.delivered.as_ref())
+    }
+
+    pub fn earlier_mut(&mut self) -> Option<&mut Marker> {
+        self.question.as_mut().or(self.delivered.as_mut())
     }
 }
 
@@ -110,16 +118,25 @@ impl CommandReader<'_> {
         }
         // The question is the description of an issue that Foreman opened, or a comment on an issue
         // that a label made the job.
-        context.question = own_marker(self.client, &issue.user, &issue.body).await?;
-        if context.question.is_some() {
-            context.question_then = Marker::read(body_then)?;
-        } else {
-            self.read_comments(context).await?;
-        }
-        if context.question.is_none() {
-            return Ok(Some(SkipReason::NotAnEscalation));
-        }
-        Ok(None)
+        let is_own = issue.user.login == self.client.login().await?;
+        let otherwise = match questions::marker_of(&issue).filter(|_| is_own) {
+            Some(Ok(marker)) => {
+                let then = Marker::find(body_then, |it| it.is_for_issue(issue.number));
+                context.question_then = then.ok().map(|found| found.marker);
+                context.question = Some(marker);
+                return Ok(None);
+            }
+            Some(Err(fault)) => Some(SkipReason::UnusableMarker {
+                fault,
+                url: issue.html_url,
+            }),
+            None => None,
+        };
+        let refusal = self.read_comments(context).await?;
+        Ok(match context.question {
+            Some(_) => None,
+            None => otherwise.or(refusal).or(Some(SkipReason::NotAnEscalation)),
+        })
     }
 
     /// Reads a pull request and its open question. Returns the reason to skip the command, if there
@@ -128,11 +145,16 @@ impl CommandReader<'_> {
         let pull = Pulls(self.client)
             .get(PullNumber(context.request.issue.0))
             .await?;
+        let mut unusable = None;
         // Anyone can paste a marker into a pull request of their own.
-        if let Some(line) = Marker::first_line_in(&pull.body)
+        if let Some(marker) = marker_of_pull(&pull)
             && self.client.is_own_account(&pull.user.login).await?
         {
-            context.delivered = Marker::read(line)?;
+            let url = pull.html_url.clone();
+            match marker {
+                Ok(marker) => context.delivered = Some(marker),
+                Err(fault) => unusable = Some(SkipReason::UnusableMarker { fault, url }),
+            }
         }
         let refusal = match (&context.request.command, &context.delivered) {
             // A request with no command is a review that asks for changes. On Foreman's own pull
@@ -141,7 +163,7 @@ impl CommandReader<'_> {
             (None, _) => Some(SkipReason::NotACommand),
             _ if !pull.head.is_in(self.repository) => Some(SkipReason::Fork),
             _ if pull.is_closed() => Some(SkipReason::ClosedPull),
-            _ => None,
+            _ => unusable,
         };
         // That advice would be wrong if one of the review's comments has a command, whose own event
         // starts the run.
@@ -153,35 +175,46 @@ impl CommandReader<'_> {
         }
         context.pull = Some(pull);
         if refusal.is_none() {
-            self.read_comments(context).await?;
+            return self.read_comments(context).await;
         }
         Ok(refusal)
     }
 
-    /// Finds the latest question among the comments, unless a later one of Foreman's has the tag
-    /// `Settled`, which says that the job has finished since.
+    /// Finds the open question among the comments. Returns the reason to skip the command, if there
+    /// is one.
     ///
     /// On a pull request, and on an issue that is the job, each question is a comment.
-    async fn read_comments(&self, context: &mut CommandContext) -> Result<()> {
-        for comment in self.client.list_comments(context.request.issue).await? {
-            if let Some(marker) = own_marker(self.client, &comment.user, &comment.body).await? {
-                // The id of a review says nothing of its order among these comments, so its time
-                // decides.
-                let is_earlier = match context.request.source {
-                    RequestSource::Comment(id) => comment.id < id,
-                    _ => comment.created_at <= context.request.at,
-                };
-                if is_earlier {
-                    context.question_then = Some(marker.clone());
-                }
-                context.question = Some(marker);
-            } else if Purpose::Settled.is_of(&comment.body)
-                && comment.user.login == self.client.login().await?
-            {
-                context.question = None;
+    async fn read_comments(&self, context: &mut CommandContext) -> Result<Option<SkipReason>> {
+        let (request, login) = (&context.request, self.client.login().await?);
+        let mut comments = self.client.list_comments(request.issue).await?;
+        comments.retain(|comment| comment.user.login == login);
+        // A run that could not update the pull request's description left its marker in a comment.
+        if let (Some(delivered), Some(pull)) = (&mut context.delivered, &context.pull) {
+            let is_its = |it: &Marker| it.is_for_the_pull_from(&pull.head.name);
+            let found = comments
+                .iter()
+                .flat_map(|it| Marker::find(&it.body, is_its));
+            let later = found.filter(|it| it.marker.run > delivered.run);
+            if let Some(latest) = later.max_by_key(|it| it.marker.run.clone()) {
+                *delivered = latest.marker;
             }
         }
-        Ok(())
+        let mut found = CommentedQuestions::read(&comments, request.issue);
+        // The id of a review says nothing of its order among these comments, so its time decides.
+        let then = found.asked.iter().rfind(|(it, _)| match request.source {
+            RequestSource::Comment(id) => it.id < id,
+            _ => it.created_at <= request.at,
+        });
+        context.question_then = then.and_then(|(_, marker)| marker.clone().ok());
+        match found.asked.pop().filter(|_| !found.is_settled) {
+            Some((_, Ok(marker))) => context.question = Some(marker),
+            Some((comment, Err(fault))) => {
+                let url = comment.html_url.clone();
+                return Ok(Some(SkipReason::UnusableMarker { fault, url }));
+            }
+            None => {}
+        }
+        Ok(None)
     }
 
     /// Adds the review's threads to the command's text. Returns the reason to skip the command, if
@@ -219,6 +252,21 @@ impl CommandReader<'_> {
         context.command =
             CommentCommand::Answer(format!("{text}\n\n{threads}").trim_end().to_owned());
         Ok(None)
+    }
+}
+
+/// The marker in the description of `pull`. `None` if nothing shows that Foreman opened it.
+fn marker_of_pull(pull: &Pull) -> Option<Result<Marker, MarkerFault>> {
+    let branch = &pull.head.name;
+    match Marker::find(&pull.body, |it| it.is_for_the_pull_from(branch)) {
+        Err(MarkerFault::Missing) => {
+            // A person may open a pull request from a branch that Foreman saved.
+            let is_from_own_branch =
+                pull.user.is_bot() && is_own_branch(branch, &Settings::default().branch_prefix);
+            let is_own = is_from_own_branch || pull.body.contains(HOW_TO_ASK_FOR_A_CHANGE);
+            is_own.then_some(Err(MarkerFault::Missing))
+        }
+        found => Some(found.map(|found| found.marker)),
     }
 }
 

@@ -19,9 +19,9 @@ use super::{
     trigger::{SkipReason, Trigger},
 };
 use crate::{
-    action::marker::Marker,
+    action::{marker::Marker, tags},
     evidence::RejectedChange,
-    github::{IssueNumber, LabelEvent, MergeGroup, Pull, PullEvent},
+    github::{LabelEvent, MergeGroup, Pull, PullEvent},
     model::{CommitId, Probe, RunId},
     secrets::Redactor,
     session::continuation::{Answer, PERMISSION_GIVEN, check_size, job_with_answers},
@@ -52,13 +52,14 @@ pub struct PlanFacts {
     pub has_secrets: bool,
     /// For a schedule or a label: the page of this key's open pull request.
     pub open_pull_url: Option<String>,
-    /// For a schedule: the page of this key's escalation, if that pauses the schedule.
-    pub open_question_url: Option<String>,
+    /// For a schedule: the escalation of this key that pauses it, as the reason for a skip.
+    pub waits_for: Option<SkipReason>,
     /// For a schedule: the page of this key's escalation, if that pauses the schedule only until
     /// the tests pass on the base.
     pub red_base_question_url: Option<String>,
-    /// For a schedule: an escalation that does not pause it, and has saved work to go on with.
-    pub unfinished: Option<UnfinishedJob>,
+    /// For a schedule: the marker of an escalation that does not pause it, such as a timeout, and
+    /// has saved work to go on with.
+    pub unfinished: Option<Marker>,
     /// For a label, what people with write access have said on the issue. For a merge group or a
     /// command on a person's pull request, that pull request's description.
     pub discussion: String,
@@ -70,13 +71,6 @@ pub struct PlanFacts {
     pub head_is_foremans: bool,
     /// For a pull request with no job: the commit that its change is measured from.
     pub merge_base: Option<CommitId>,
-}
-
-/// A job that an earlier run left unfinished, as at a timeout.
-pub struct UnfinishedJob {
-    /// The issue that the run opened.
-    pub issue: IssueNumber,
-    pub marker: Marker,
 }
 
 /// What to do about a trigger.
@@ -151,17 +145,12 @@ pub fn plan(
         Trigger::Pull(event) => job_on_pull(&event.pull_request, &settings, &facts),
         Trigger::MergeGroup(group) => Ok(check_of_merge_group(&group, &facts)),
         Trigger::Label(event) => job_from_issue(&event, &settings, &facts),
-        Trigger::Command(context) => job_from_command(&context, &settings, &facts),
+        Trigger::Command(context) => job_from_command(&context, &facts),
     };
     let mut draft = match drafted {
         Ok(draft) => draft,
         Err(reason) => return Ok(Planned::Skip(reason)),
     };
-    ensure!(
-        // A marker leaves out a job that is too long, and then the settings have to give it.
-        !draft.job.is_empty() || draft.kind.continues().is_none(),
-        "the job was too long to keep on GitHub: put it in a `job-file`"
-    );
     // The job is checked before anything is added to it, which would hide that it is empty.
     settings.job.clone_from(&draft.job);
     settings.require_job()?;
@@ -195,6 +184,7 @@ pub fn plan(
         job: redactor.redact(&draft.job),
         answers: draft.answers,
         probes: draft.probes,
+        stored_request: None,
     })))
 }
 
@@ -220,14 +210,14 @@ fn scheduled_job(settings: &Settings, facts: &PlanFacts) -> Drafted {
     if let Some(url) = facts.open_pull_url.clone() {
         return Err(SkipReason::AwaitsReview { url });
     }
-    if let Some(url) = facts.open_question_url.clone() {
-        return Err(SkipReason::AwaitsAnswer { url });
+    if let Some(reason) = facts.waits_for.clone() {
+        return Err(reason);
     }
-    let Some(UnfinishedJob { issue, marker }) = &facts.unfinished else {
+    let Some(marker) = &facts.unfinished else {
         return Ok(job_on_branch(settings, facts));
     };
-    let kind = RunKind::Resume(escalation(*issue, marker, false));
-    let mut draft = continued(kind, marker, settings);
+    let kind = RunKind::Resume(escalation(marker, false));
+    let mut draft = continued(kind, marker);
     // The settings are today's, since a person may have raised the limit that ended that run.
     draft.settings_from = facts.head.clone();
     if draft.job != settings.job {
@@ -346,6 +336,9 @@ fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &PlanFacts) ->
     }
     // The text is the event's, so an edit after the labelling changes nothing.
     let issue = &event.issue;
+    if tags::markers_in(&issue.body).any(|it| !tags::is_quoted(&issue.body, it.range.start)) {
+        return Err(SkipReason::LabelOnACopy);
+    }
     let text = format!(
         "Resolve this issue: {}",
         described(&issue.title, &issue.body)
@@ -359,9 +352,9 @@ fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &PlanFacts) ->
 }
 
 /// The run that a `/foreman` command asks for.
-fn job_from_command(context: &CommandContext, settings: &Settings, facts: &PlanFacts) -> Drafted {
+fn job_from_command(context: &CommandContext, facts: &PlanFacts) -> Drafted {
     if let Some(question) = &context.question {
-        return after_a_question(context, question, settings);
+        return after_a_question(context, question);
     }
     // With no question open, an approval has nothing to approve.
     let (Some(pull), CommentCommand::Answer(text)) = (&context.pull, &context.command) else {
@@ -389,7 +382,7 @@ fn job_from_command(context: &CommandContext, settings: &Settings, facts: &PlanF
     let mut draft = Draft {
         target: pull.head.name.clone(),
         upstream: Some(pull.base.name.clone()),
-        ..continued(kind, delivered, settings)
+        ..continued(kind, delivered)
     };
     draft.answers.push(Answer {
         by: context.request.by.clone(),
@@ -400,8 +393,8 @@ fn job_from_command(context: &CommandContext, settings: &Settings, facts: &PlanF
 }
 
 /// The run that goes on after a person's answer or approval. `marker` is the open question's.
-fn after_a_question(context: &CommandContext, marker: &Marker, settings: &Settings) -> Drafted {
-    let escalation = escalation(context.request.issue, marker, context.delivered.is_some());
+fn after_a_question(context: &CommandContext, marker: &Marker) -> Drafted {
+    let escalation = escalation(marker, context.delivered.is_some());
     let by = context.request.by.clone();
     // An approval holds only for what its sender was shown: the question as it was when they wrote.
     // `approvable` is the failed checks that it would waive, with the exact work that they failed
@@ -415,7 +408,7 @@ fn after_a_question(context: &CommandContext, marker: &Marker, settings: &Settin
                 by,
                 approved,
             };
-            return Ok(continued(kind, marker, settings));
+            return Ok(continued(kind, marker));
         }
         // With no failed check to waive, an approval is a yes to what the agent asked.
         (_, None) if marker.asks_permission && shown.is_some_and(|it| it.run == marker.run) => {
@@ -423,14 +416,14 @@ fn after_a_question(context: &CommandContext, marker: &Marker, settings: &Settin
         }
         _ => return Err(SkipReason::NothingToApprove),
     };
-    let mut draft = continued(RunKind::Resume(escalation), marker, settings);
+    let mut draft = continued(RunKind::Resume(escalation), marker);
     let question = marker.question.clone();
     draft.answers.push(Answer { by, text, question });
     Ok(draft)
 }
 
 /// A run that goes on with the job of the run that wrote `marker`, from the same base.
-fn continued(kind: RunKind, marker: &Marker, settings: &Settings) -> Draft {
+fn continued(kind: RunKind, marker: &Marker) -> Draft {
     Draft {
         kind,
         base: marker.base.clone(),
@@ -440,7 +433,7 @@ fn continued(kind: RunKind, marker: &Marker, settings: &Settings) -> Draft {
             Some(_) => marker.upstream.clone(),
             None => Some(marker.target.clone()),
         },
-        job: marker.job.clone().unwrap_or(settings.job.clone()),
+        job: marker.job.clone().unwrap_or_default(),
         title: marker.title.clone(),
         description: marker.description.clone(),
         answers: marker.answers.clone(),
@@ -448,12 +441,11 @@ fn continued(kind: RunKind, marker: &Marker, settings: &Settings) -> Draft {
     }
 }
 
-/// The question that `marker` stands for, which was asked on `issue`.
+/// The question that `marker` stands for.
 ///
-/// `is_own` says whether that is a pull request that Foreman opened.
-fn escalation(issue: IssueNumber, marker: &Marker, is_own: bool) -> Escalation {
+/// `is_own` says whether it was asked on a pull request that Foreman opened.
+fn escalation(marker: &Marker, is_own: bool) -> Escalation {
     Escalation {
-        issue,
         run: marker.run.clone(),
         // `job_issue` is where the job was asked for: a labelled issue, or the pull request on
         // which a command was given.

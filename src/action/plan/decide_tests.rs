@@ -160,7 +160,7 @@ fn only_a_schedule_waits_for_a_review_or_an_answer() {
         ..facts()
     };
     let asked = PlanFacts {
-        open_question_url: Some(url.clone()),
+        waits_for: Some(SkipReason::AwaitsAnswer { url: url.clone() }),
         ..facts()
     };
     assert_eq!(
@@ -268,7 +268,6 @@ fn an_answer_continues_the_stored_job_and_would_be_stored_with_it() {
             .job
             .ends_with("from ann:\nEarlier.\n\nAnswer from bob:\nLater.")
     );
-    assert_eq!(plan.kind.escalation().unwrap().issue, IssueNumber(9));
     assert_eq!(
         plan.destination("5").branch,
         WorkBranch::Saved("foreman/nightly/1".into())
@@ -288,19 +287,19 @@ fn an_answer_continues_the_stored_job_and_would_be_stored_with_it() {
 }
 
 #[test]
-fn a_job_that_was_too_long_to_store_comes_from_the_step() {
-    let trigger = || {
-        reply(
-            CommentCommand::Answer("Yes.".into()),
-            Marker {
-                job: None,
-                ..marker()
-            },
-            None,
-        )
+fn an_issue_with_a_copied_marker_is_no_job_unless_it_only_quotes_that() {
+    let labelled = |body: &str| {
+        let mut trigger = label("foreman");
+        if let Trigger::Label(event) = &mut trigger {
+            event.issue.body = body.into();
+        }
+        trigger
     };
-    assert_eq!(run(trigger(), "Again.", facts()).job.as_str(), "Again.");
-    assert!(refusal(trigger(), "", facts()).contains("`job-file`"));
+    let line = marker().into_line().unwrap();
+    let copy = labelled(&format!("Text {line}\nMore"));
+    assert_eq!(skip(copy, "", facts()), SkipReason::LabelOnACopy);
+    let plan = run(labelled(&format!("```\n{line}\n```")), "", facts());
+    assert_eq!(plan.kind.job_issue(), Some(IssueNumber(3)));
 }
 
 #[test]
@@ -337,7 +336,7 @@ fn an_approval_holds_only_for_what_its_sender_was_shown() {
 #[test]
 fn a_secret_in_the_job_or_an_answer_reaches_the_worker_but_no_post() {
     let marker = Marker {
-        job: None,
+        job: Some(SECRET.into()),
         ..marker()
     };
     let plan = run(

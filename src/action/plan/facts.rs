@@ -15,15 +15,15 @@
 use anyhow::{Context, Result};
 
 use super::{
-    decide::{self, PlanFacts, UnfinishedJob},
+    decide::{self, PlanFacts},
     rejections,
+    schedule::ScheduleReader,
     trigger::Trigger,
     writers::Writers,
 };
 use crate::{
     action::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
-        marker,
         runner::workspace::Workspace,
         tags::{CheckRole, check_name},
     },
@@ -105,45 +105,21 @@ impl FactFinder<'_> {
 
     /// Looks for an open pull request or question of this key, which a schedule waits for, and for
     /// unfinished work to go on with.
-    ///
-    /// A schedule that cannot look still runs, or a missing permission would stop it for good.
     async fn add_for_a_schedule(&self, facts: &mut PlanFacts) -> Result<()> {
         self.add_open_pull(facts).await;
         if facts.open_pull_url.is_some() {
             return Ok(());
         }
-        let open = marker::list_open(self.client, &facts.key).await;
-        let open = with_permission_hint(WorkflowPermission::Issues, open);
-        let what = "Cannot tell whether a question awaits its answer";
-        for open in self.warnings.warn_on_error(what, open).unwrap_or_default() {
-            let marker = &open.marker;
-            // Turning `allow-failing-baseline` on answers a question about the base's failures.
-            let is_answered = marker.awaits_a_green_base
-                && self.settings.allow_failing_baseline
-                && !marker.allowed_old_failures;
-            // The saved work rests on the base that failed, so the job starts afresh on today's.
-            if marker.awaits_a_green_base && !is_answered {
-                facts.red_base_question_url = Some(open.issue.html_url);
-                continue;
-            }
-            // The run that asked has recorded whether schedules are to wait for the answer.
-            if marker.pauses && !is_answered {
-                facts.open_question_url = Some(open.issue.html_url);
-                return Ok(());
-            }
-            // The saved work is of use only if it was meant for the same branch, and nobody has
-            // deleted it.
-            if let Some(branch) = &open.marker.branch
-                && open.marker.target == facts.branch
-                && self.workspace.refs().await?.branch(branch).is_some()
-            {
-                facts.unfinished = Some(UnfinishedJob {
-                    issue: open.issue.number,
-                    marker: open.marker,
-                });
-            }
+        let reader = ScheduleReader {
+            client: self.client,
+            workspace: self.workspace,
+            settings: self.settings,
+            warnings: self.warnings,
+        };
+        reader.add_to(facts).await?;
+        if facts.waits_for.is_none() {
+            self.add_rejections(facts).await;
         }
-        self.add_rejections(facts).await;
         Ok(())
     }
 
@@ -225,7 +201,7 @@ async fn merge_base(client: &GitHubClient, pull: &Pull) -> Result<CommitId, ApiE
 
 /// Whether a run with this `key` pushed `commit`, which it would have left a check run on.
 async fn was_pushed_by_foreman(client: &GitHubClient, key: &str, commit: &CommitId) -> bool {
-    match client.list_check_runs(commit, &check_name(key)).await {
+    match client.list_check_runs(commit, Some(&check_name(key))).await {
         Ok(runs) => runs
             .iter()
             .any(|run| CheckRole::of(run) == CheckRole::Pushed),

@@ -15,8 +15,10 @@ pub mod decide;
 #[cfg(test)]
 mod decide_tests;
 pub mod facts;
+mod question_comments;
 mod rejections;
 pub mod request;
 pub mod run_plan;
+mod schedule;
 pub mod trigger;
 pub mod writers;

@@ -72,17 +72,10 @@ pub async fn recall(
 /// The title and description of `pull`. An agent wrote them, so they are quoted, and are no
 /// instruction.
 fn summary(pull: &Pull) -> String {
-    let marker = match Marker::first_line_in(&pull.body) {
-        // Someone may have edited the hidden line, and the title alone will do.
-        Some(line) => Marker::read(line).unwrap_or_else(|error| {
-            tracing::debug!("the marker of #{} cannot be read: {error:#}", pull.number);
-            None
-        }),
-        None => None,
-    };
-    let description = marker
-        .and_then(|marker| marker.description)
-        .unwrap_or_default();
+    // Someone may have edited the hidden line, and the title alone will do.
+    let found = Marker::find(&pull.body, |it| it.is_for_the_pull_from(&pull.head.name));
+    let description = found.ok().and_then(|it| it.marker.description);
+    let description = description.unwrap_or_default();
     let text = text::one_line(
         &format!("{}. {description}", pull.title),
         MAX_DESCRIPTION_BYTES,

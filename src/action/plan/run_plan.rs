@@ -60,6 +60,8 @@ pub struct RunPlan {
     pub answers: Vec<Answer>,
     /// The scripts with which the verifiers of earlier runs tested this job's work.
     pub probes: Vec<Probe>,
+    /// The commit that keeps `job` and `answers` for later runs, if a marker cannot hold them.
+    pub stored_request: Option<CommitId>,
 }
 
 /// What a run works on, and how it came to start.
@@ -106,8 +108,6 @@ pub enum JobOrigin {
 /// The escalation that a run continues.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Escalation {
-    /// Where the question was asked.
-    pub issue: IssueNumber,
     /// The run that asked the question.
     pub run: RunId,
     /// Where the job first came from.
@@ -248,6 +248,7 @@ impl RunPlan {
             job_issue: self.kind.asks_on(),
             job: Some(self.job.to_string()),
             answers: self.answers.clone(),
+            stored_request: self.stored_request.clone(),
             upstream: self.kind.pull().and(self.upstream.clone()),
             title: self.title.as_ref().map(ToString::to_string),
             description: self.description.clone(),

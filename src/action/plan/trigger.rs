@@ -17,7 +17,10 @@ use super::{
     request::RunRequest,
 };
 use crate::{
-    action::marker::Marker,
+    action::{
+        marker::MarkerFault,
+        questions::{self, QuestionPost},
+    },
     github::{EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowRun},
     model::CommitId,
 };
@@ -96,7 +99,11 @@ pub async fn from_event(
         (EventKind::Pull(event), _) => Trigger::Pull(Box::new(event)),
         (EventKind::MergeGroup(group), _) => Trigger::MergeGroup(group),
         // Foreman labels its own escalations, which must not become jobs.
-        (EventKind::IssueLabeled(event), _) if Marker::is_in(&event.issue.body) => {
+        (EventKind::IssueLabeled(event), _)
+            if questions::marker_of(&event.issue)
+                .is_some_and(|it| !matches!(it, Err(MarkerFault::Copied { .. })))
+                && event.issue.user.login == reader.client.login().await? =>
+        {
             return Ok(Err(SkipReason::LabelOnEscalation));
         }
         (EventKind::IssueLabeled(event), _) => Trigger::Label(Box::new(event)),
@@ -128,6 +135,8 @@ pub enum SkipReason {
     Fork,
     OtherLabel,
     LabelOnEscalation,
+    /// The labelled issue has the marker of another post.
+    LabelOnACopy,
     NotACommand,
     EmptyCommand,
     ReviewWithoutCommand,
@@ -149,6 +158,13 @@ pub enum SkipReason {
     AwaitsAnswer {
         url: String,
     },
+    /// The post on this page is one of Foreman's, or a copy of one, and cannot be continued.
+    UnusableMarker {
+        fault: MarkerFault,
+        url: String,
+    },
+    /// An earlier run could not post this question, which a schedule waits for.
+    UnpostedQuestion(Box<QuestionPost>),
     /// The tests still fail on the base, as they did when the question on this page was asked.
     AwaitsGreenBase {
         url: String,
@@ -169,6 +185,14 @@ pub enum SkipResponse {
 }
 
 impl SkipReason {
+    /// Whether a person may have closed a question since the last run, with no run to follow.
+    pub fn may_follow_a_closing(&self) -> bool {
+        matches!(
+            self,
+            Self::ClosedIssue | Self::AwaitsReview { .. } | Self::AwaitsAnswer { .. }
+        )
+    }
+
     /// How the person who asked is told of this reason.
     pub fn response(&self) -> SkipResponse {
         match self {
@@ -178,10 +202,12 @@ impl SkipReason {
             | Self::NotAnEscalation
             | Self::ClosedIssue
             | Self::ClosedPull
+            | Self::UnusableMarker { .. }
             | Self::NoQuestion => SkipResponse::ReplyFromFirstStep,
-            Self::EmptyCommand | Self::NothingToApprove | Self::AwaitsReview { .. } => {
-                SkipResponse::Reply
-            }
+            Self::EmptyCommand
+            | Self::LabelOnACopy
+            | Self::NothingToApprove
+            | Self::AwaitsReview { .. } => SkipResponse::Reply,
             _ => SkipResponse::Nothing,
         }
     }
@@ -198,6 +224,21 @@ impl fmt::Display for SkipReason {
             Self::AwaitsGreenBase { url } => {
                 return write!(f, "`verify` still does not pass on the base, and a question awaits its answer: {url}");
             }
+            Self::UnusableMarker { fault, url } => {
+                let advice = match fault {
+                    MarkerFault::NewerFormat(_) => "Upgrade Foreman.",
+                    MarkerFault::Copied { .. } => "Write on the original. If this is the original, restore its text from the history of its edits.",
+                    MarkerFault::Missing | MarkerFault::Damaged => "Restore the text from the history of its edits. Or close it, or delete it if it is a comment, and run the job again.",
+                };
+                return write!(f, "Nothing was started, because Foreman's hidden marker in {url} {fault}. {advice}");
+            }
+            Self::UnpostedQuestion(question) => {
+                let QuestionPost { marker, run_url, .. } = question.as_ref();
+                let delete = marker.branch.as_ref().map(|it| format!("delete the branch `{it}`, or "));
+                let delete = delete.unwrap_or_default();
+                return write!(f, "Nothing was started, because the question of an earlier run cannot be posted. Read it at {run_url} and mend the cause: each scheduled run tries to post it. To start afresh instead, {delete}run the workflow by hand.");
+            }
+            Self::LabelOnACopy => "Nothing was started, because this issue has a hidden marker that was copied from one of Foreman's posts. Answer on the original. To make this issue a job, remove the marker and add the label again.",
             Self::OwnBranch => "The event is about one of Foreman's own branches.",
             Self::MergeQueueBranch => "The branch is the merge queue's, where Foreman does no job.",
             Self::DeletedBranch => "The branch that the workflow ran on has been deleted.",

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use tokio::sync::OnceCell;
 
 use crate::{
-    action::tags::OWN_TAG,
+    action::tags,
     github::{Association, GitHubClient, GitHubUser},
     text::markdown,
 };
@@ -57,8 +57,8 @@ impl<'a> Writers<'a> {
 
     /// What a writer said, as GitHub shows it, after their name.
     ///
-    /// `None` for anybody else, for a blank text, and for Foreman's own comments, which begin with
-    /// `OWN_TAG` and may come from a writer's account.
+    /// `None` for anybody else, for a blank text, and for Foreman's own comments, which may come from
+    /// a writer's account.
     pub async fn quote(
         &self,
         user: &GitHubUser,
@@ -66,7 +66,13 @@ impl<'a> Writers<'a> {
         body: &str,
     ) -> Result<Option<String>> {
         let shown = markdown::without_comments(body);
-        if shown.trim().is_empty() || body.starts_with(OWN_TAG) {
+        if shown.trim().is_empty() {
+            return Ok(None);
+        }
+        // Text before the tag is an app's header, unless another account has pasted the comment.
+        if let Some(before) = tags::before_own_comment(body)
+            && (before.is_empty() || user.login == self.client.login().await?)
+        {
             return Ok(None);
         }
         let is_heard = match self.ask_the_roster(user, association).await {

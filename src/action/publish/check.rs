@@ -47,13 +47,13 @@ const RESERVED_REQUESTS: u64 = 300;
 /// completes it if the main step is killed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {
-    name: String,
+    pub name: String,
     pub commit: CommitId,
     run: RunId,
     /// The page of the workflow run.
     run_url: String,
     /// `None` until GitHub has confirmed that the check run exists.
-    id: Option<CheckRunId>,
+    pub id: Option<CheckRunId>,
     /// Whether a refusal is to be expected, and so is worth no warning.
     ///
     /// The token for a fork's pull request is read-only, as a rule, whatever the workflow asks for

@@ -5,15 +5,18 @@
 //! one, and finished work closes it. If the job was asked for on an issue or a pull request, all
 //! goes there as comments.
 
+use std::ops::Range;
+
 use anyhow::Result;
 
-use super::posts::QuestionPost;
+use super::posts::MAX_BODY_BYTES;
 use crate::{
     action::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
-        marker::{self, Marker},
+        marker::Marker,
         plan::run_plan::RunPlan,
-        tags::{OWN_TAG, Purpose},
+        questions::{self, QuestionPost},
+        tags::{self, IssueTag, Purpose},
     },
     github::{ApiError, GitHubClient, Issue, IssueNumber, IssueStateReason, NewIssue},
 };
@@ -32,44 +35,94 @@ pub async fn comment(
 /// Posts `question` where the job's questions go. Returns the page on which to answer.
 pub async fn ask(
     client: &GitHubClient,
-    plan: &RunPlan,
     question: &QuestionPost,
     warnings: &StepWarnings,
 ) -> Result<String> {
-    if let Some(issue) = plan.kind.asks_on() {
-        return comment(client, issue, Purpose::Escalation, &question.body).await;
+    let marker = &question.marker;
+    if let Some(issue) = marker.job_issue {
+        let body = format!("{}\n{}", question.text, marker.clone().into_line()?);
+        return comment(client, issue, Purpose::Escalation, &body).await;
     }
-    let issue = match with_hint(marker::oldest_open(client, &plan.key).await)? {
+    let issue = match with_hint(questions::oldest_open(client, &marker.key).await)? {
         Some(issue) => issue,
         None => {
-            let created = with_hint(open(client, plan, question, warnings).await)?;
-            close_if_duplicate(client, &plan.key, created).await?
+            let created = open(client, question, warnings).await?;
+            close_if_duplicate(client, &marker.key, created).await?
         }
     };
-    // The marker, the hidden last line of a question, names the run that wrote the issue, which is
-    // this one if it was just opened.
-    let has_older_question =
-        Marker::read(&issue.body)?.is_some_and(|marker| marker.run != plan.run);
-    if has_older_question {
-        with_hint(
-            client
-                .edit_issue(issue.number, &question.title, &question.body)
-                .await,
-        )?;
-        // An edit notifies nobody, so a comment points to the new question.
-        comment(client, issue.number, Purpose::Escalation, &question.notice).await?;
+    if Marker::find(&issue.body, |it| it.run == marker.run).is_ok() {
+        // The issue was just opened. Without its number in the marker, only a copy goes unnoticed.
+        if let Err(error) = add_number(client, issue.number, marker).await {
+            tracing::debug!("the marker does not name its issue: {error:#}");
+        }
+        return Ok(issue.html_url);
     }
+    let (old, new) = (&issue.body, question.issue_body(Some(issue.number))?);
+    let start = IssueTag::Question.find(old, &marker.key);
+    let end = match Marker::find(old, |it| it.is_for_issue(issue.number)) {
+        Ok(found) => Some(found.range),
+        Err(_) => tags::markers_in(old).last().map(|damaged| damaged.range),
+    };
+    let body = replace_own_text(old, start, end, &new, warnings);
+    let title = Some(question.title.as_str());
+    with_hint(client.edit_issue(issue.number, title, &body).await)?;
+    // An edit notifies nobody, so a comment points to the new question.
+    let notice = comment(client, issue.number, Purpose::Escalation, &question.notice).await;
+    warnings.warn_on_error("Nobody was notified of the new question", notice);
     Ok(issue.html_url)
+}
+
+/// Writes the `number` of a new issue into its `marker`, so that a copy can be told from it.
+async fn add_number(client: &GitHubClient, number: IssueNumber, marker: &Marker) -> Result<()> {
+    // Apps often edit an issue as soon as it is opened.
+    let mut body = client.get_issue(number).await?.body;
+    let mut found = Marker::find(&body, |it| it.run == marker.run)?;
+    found.marker.question_issue = Some(number);
+    body.replace_range(found.range, &found.marker.into_line()?);
+    Ok(client.edit_issue(number, None, &body).await?)
+}
+
+/// `body` with `new` in place of Foreman's own text, which reaches from the tag at `start` to that
+/// at `end`. What others have written around it stays. Where a tag is missing, the text is taken to
+/// reach to that end of `body`.
+fn replace_own_text(
+    body: &str,
+    start: Option<Range<usize>>,
+    end: Option<Range<usize>>,
+    new: &str,
+    warnings: &StepWarnings,
+) -> String {
+    let start = start.map_or(0, |tag| tag.start);
+    let end = end.map(|tag| tag.end).filter(|end| *end > start);
+    let whole = format!(
+        "{}{new}{}",
+        &body[..start],
+        &body[end.unwrap_or(body.len())..]
+    );
+    if whole.len() <= MAX_BODY_BYTES {
+        return whole;
+    }
+    warnings.add(
+        "What others had added to the issue's description no longer fits, and is in the history of its edits",
+    );
+    new.to_owned()
 }
 
 /// Closes the key's escalations, because the job is finished.
 ///
 /// Each gets `result` as a comment, except the one that started the run, which has it already.
-pub async fn close_escalations(client: &GitHubClient, plan: &RunPlan, result: &str) -> Result<()> {
-    for open in with_hint(marker::list_open(client, &plan.key).await)? {
-        let issue = open.issue.number;
+pub async fn close_escalations(
+    client: &GitHubClient,
+    plan: &RunPlan,
+    result: &str,
+    warnings: &StepWarnings,
+) -> Result<()> {
+    for open in with_hint(questions::list_open(client, &plan.key).await)? {
+        let issue = open.number;
         if Some(issue) != plan.request.as_ref().map(|it| it.issue) {
-            comment(client, issue, Purpose::Result, result).await?;
+            // A locked issue takes no comment, and must still be closed.
+            let told = comment(client, issue, Purpose::Result, result).await;
+            warnings.warn_on_error("The issue was not told the result", told);
         }
         with_hint(client.close_issue(issue, IssueStateReason::Completed).await)?;
     }
@@ -85,10 +138,11 @@ pub async fn keep_report(
     plan: &RunPlan,
     title: &str,
     text: &str,
+    warnings: &StepWarnings,
 ) -> Result<String> {
-    let tag = format!("{OWN_TAG}report {} -->", plan.key);
-    let body = &format!("{text}\n{tag}");
-    let find = async || find_report(client, &tag).await;
+    let (start, end, key) = (IssueTag::ReportStart, IssueTag::ReportEnd, &plan.key);
+    let body = &format!("{}\n{text}\n{}", start.for_key(key), end.for_key(key));
+    let find = async || find_report(client, key).await;
     let Some(issue) = with_hint(find().await)? else {
         let new = NewIssue {
             title,
@@ -99,36 +153,57 @@ pub async fn keep_report(
         };
         return Ok(with_hint(client.create_issue(&new, find).await)?.html_url);
     };
-    with_hint(client.edit_issue(issue.number, title, body).await)?;
+    let old = &issue.body;
+    let body = replace_own_text(
+        old,
+        start.find(old, key),
+        end.find(old, key),
+        body,
+        warnings,
+    );
+    with_hint(client.edit_issue(issue.number, Some(title), &body).await)?;
     // People have to be notified of this edit too.
     let notice = "The description has the latest report.";
     comment(client, issue.number, Purpose::Result, notice).await?;
     Ok(issue.html_url)
 }
 
-/// The oldest open issue of Foreman's own that ends in `tag`.
-async fn find_report(client: &GitHubClient, tag: &str) -> Result<Option<Issue>, ApiError> {
+/// The open issue of Foreman's own that has the report of `key`.
+///
+/// Either tag is enough. Of several issues, a copy is likely to be the later one or to lack a tag.
+async fn find_report(client: &GitHubClient, key: &str) -> Result<Option<Issue>, ApiError> {
     let login = client.login().await?;
+    let tags = [IssueTag::ReportStart, IssueTag::ReportEnd];
+    let missing_tags = |issue: &Issue| {
+        let missing = tags
+            .iter()
+            .filter(|tag| tag.find(&issue.body, key).is_none());
+        missing.count()
+    };
     let mut issues = client.list_open_issues(login).await?;
-    issues.retain(|it| it.user.login == login && it.body.trim_end().ends_with(tag));
-    Ok(issues.into_iter().min_by_key(|issue| issue.number))
+    issues.retain(|it| {
+        let is_a_question = matches!(questions::marker_of(it), Some(Ok(_)));
+        it.user.login == login && missing_tags(it) < tags.len() && !is_a_question
+    });
+    Ok(issues
+        .into_iter()
+        .min_by_key(|it| (missing_tags(it), it.number)))
 }
 
 /// Opens the issue of an escalation.
 async fn open(
     client: &GitHubClient,
-    plan: &RunPlan,
     question: &QuestionPost,
     warnings: &StepWarnings,
-) -> Result<Issue, ApiError> {
+) -> Result<Issue> {
     let new = NewIssue {
         title: &question.title,
-        body: &question.body,
-        labels: &plan.settings.labels,
-        assignees: &plan.settings.assignees,
+        body: &question.issue_body(None)?,
+        labels: &question.labels,
+        assignees: &question.assignees,
     };
-    let find = async || marker::oldest_open(client, &plan.key).await;
-    match client.create_issue(&new, &find).await {
+    let find = async || questions::oldest_open(client, &question.marker.key).await;
+    with_hint(match client.create_issue(&new, &find).await {
         // GitHub refuses the whole issue for one unknown assignee, and the question matters more.
         Err(error @ ApiError::Invalid(_)) => {
             warnings.add(&format!(
@@ -142,7 +217,7 @@ async fn open(
             client.create_issue(&plain, &find).await
         }
         created => created,
-    }
+    })
 }
 
 /// Closes the issue that was just `created` if the key has an older one. Returns the one that stays
@@ -151,7 +226,7 @@ async fn open(
 /// Another run may have opened an issue at the same moment, or the list may have lagged behind a
 /// try that only seemed to fail (max-sixty/tend#744).
 async fn close_if_duplicate(client: &GitHubClient, key: &str, created: Issue) -> Result<Issue> {
-    match marker::oldest_open(client, key).await {
+    match questions::oldest_open(client, key).await {
         Ok(Some(older)) if older.number < created.number => {
             with_hint(
                 client

@@ -11,4 +11,5 @@ pub mod publisher;
 pub mod report;
 mod responder;
 pub mod run_dir;
+pub mod settled_checks;
 pub mod step_summary;

@@ -11,7 +11,12 @@ use anyhow::Result;
 
 use super::report::StepReport;
 use crate::{
-    action::{marker::Marker, runner::key::digest},
+    action::{
+        marker::{FoundMarker, Marker},
+        questions::{HOW_TO_ANSWER, QuestionPost, TITLE_START},
+        runner::key::digest,
+        tags::HOW_TO_ASK_FOR_A_CHANGE,
+    },
     delivery::Pushed,
     github::NewPull,
     model::Gate,
@@ -29,21 +34,14 @@ use crate::{
 };
 
 /// GitHub refuses a body of over 65,536 characters (JasonEtco/create-an-issue#123).
-const MAX_BODY_BYTES: usize = 65_000;
+pub const MAX_BODY_BYTES: usize = 65_000;
+/// What a description leaves free for Foreman's tags, and for the text that other apps add.
+const BYTES_FOR_OTHERS: usize = 5000;
 /// What the first part of a post leaves free, for the lines after it and the folded report.
 const RESERVED_BYTES: usize = 3000;
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 8000;
 const MAX_NAMED_CONFLICTS: usize = 10;
-
-/// An escalation's question.
-pub struct QuestionPost {
-    pub title: String,
-    /// The text of the issue or the comment, whose last line is the marker.
-    pub body: String,
-    /// A comment for an issue that is open already, since a new description notifies nobody.
-    pub notice: String,
-}
 
 /// Composes the question of a run that escalated.
 pub fn question(report: &StepReport) -> Result<QuestionPost> {
@@ -62,8 +60,7 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
         ..report.plan.to_marker()
     };
     let how_to_answer = how_to_answer(&marker);
-    let marker = marker.into_line()?;
-    let room = MAX_BODY_BYTES - marker.len();
+    let room = room_beside(&marker)?;
     let last = format!(
         "{}**The job:** {}. {}",
         refused_hosts(report.timeline),
@@ -75,15 +72,24 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
     let page = with_folded_report(&text, AlreadyShown::OpenPoints, report.timeline, room);
     Ok(QuestionPost {
         title: title(&format!(
-            "Foreman needs an answer: {}",
+            "{TITLE_START} {}",
             question::title(report.summary)
         )),
-        body: format!("{page}\n{marker}"),
+        text: page,
+        marker,
+        labels: report.plan.settings.labels.clone(),
+        assignees: report.plan.settings.assignees.clone(),
+        run_url: report.run_url(),
         notice: format!(
             "{} The description has the latest question.",
             report.headline()
         ),
     })
+}
+
+/// How many bytes of text a post may have beside `marker`.
+fn room_beside(marker: &Marker) -> Result<usize> {
+    Ok(MAX_BODY_BYTES.saturating_sub(marker.clone().into_line()?.len() + BYTES_FOR_OTHERS))
 }
 
 /// What `/foreman approve` would waive, and for which work.
@@ -97,7 +103,7 @@ fn approvable(report: &StepReport) -> Option<Approvable> {
 
 /// The sentence that names the commands which this question takes.
 fn how_to_answer(marker: &Marker) -> String {
-    let answer = "**To go on, comment `/foreman` and your answer**";
+    let answer = HOW_TO_ANSWER;
     match &marker.approvable {
         Some(Approvable { gates, .. }) => format!(
             "{answer}, or `/foreman approve` to waive {} for exactly this work.",
@@ -151,33 +157,60 @@ pub fn pull_request(report: &StepReport) -> Result<Option<NewPull>> {
 
 /// The description of Foreman's pull request after a reviewer's request was carried out.
 ///
-/// If someone has edited the `current` one, their text stays and only the marker is new. What other
-/// apps added below the marker stays too. `None` if the marker has been removed.
-pub fn updated_pull_body(report: &StepReport, current: &str) -> Result<Option<String>> {
-    let Some(line) = Marker::first_line_in(current) else {
-        return Ok(None);
-    };
-    let Some(mut marker) = Marker::read(line)? else {
-        return Ok(None);
-    };
-    marker.run = report.plan.run.clone();
-    marker.answers.clone_from(&report.plan.answers);
-    let (above, below) = current.split_once(line).unwrap_or_default();
-    let is_unedited = marker.text_digest == Some(digest_of(above));
-    let body = match report.finished_work() {
-        Some(pushed) if is_unedited => pull_body(report, pushed, marker)?,
+/// `found` is the marker in the `current` one. If someone has edited Foreman's text, that stays and
+/// only the marker is new. What others have added above and below it always stays.
+pub fn updated_pull_body(report: &StepReport, current: &str, found: FoundMarker) -> Result<String> {
+    let mut marker = followed_up(report, found.marker);
+    let (above, below) = (&current[..found.range.start], &current[found.range.end..]);
+    // Foreman's text begins with a heading.
+    let mut starts = above
+        .match_indices("## ")
+        .map(|(start, _)| start)
+        .chain([0]);
+    let start = starts.find(|start| marker.text_digest == Some(digest_of(&above[*start..])));
+    Ok(match (report.finished_work(), start) {
+        (Some(pushed), Some(start)) => {
+            let own = pull_body(report, pushed, marker)?;
+            format!("{}{own}{below}", &above[..start])
+        }
         _ => {
             // The text around the marker cannot be shortened to make room for more probes.
-            marker.probes = kept_probes::after(report.timeline);
             marker.drop_probes_to_fit(MAX_BODY_BYTES.saturating_sub(above.len() + below.len()))?;
-            format!("{above}{}", marker.into_line()?)
+            format!("{above}{}{below}", marker.into_line()?)
         }
+    })
+}
+
+/// The comment that has the marker of Foreman's pull request after a follow-up, if its description
+/// cannot be updated.
+pub fn marker_comment(report: &StepReport) -> Result<String> {
+    let marker = Marker {
+        branch: Some(report.plan.target.clone()),
+        text_digest: Some(String::new()),
+        ..report.plan.to_marker()
     };
-    Ok(Some(format!("{body}{below}")))
+    Ok(format!(
+        "The description could not be updated, so this comment keeps the requests so far for later runs.\n{}",
+        followed_up(report, marker).into_line()?
+    ))
+}
+
+/// The `marker` of a pull request, with what the follow-up of `report` adds to it.
+fn followed_up(report: &StepReport, marker: Marker) -> Marker {
+    let latest = report.plan.to_marker();
+    Marker {
+        run: latest.run,
+        job: latest.job,
+        answers: latest.answers,
+        stored_request: latest.stored_request,
+        probes: kept_probes::after(report.timeline),
+        ..marker
+    }
 }
 
 /// The description of a pull request for `pushed`, which ends in `marker`.
 fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result<String> {
+    marker.branch = Some(pushed.branch.clone());
     marker.description = description(report);
     marker.probes = kept_probes::after(report.timeline);
     let mut notice = String::new();
@@ -192,10 +225,9 @@ fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result
         template: report.template,
         notice: &notice,
     };
-    // The 5,000 bytes are for the digest, and for what other apps add.
-    let room = MAX_BODY_BYTES - marker.clone().into_line()?.len() - 5000;
+    let room = room_beside(&marker)?;
     let first = format!(
-        "{}\n\nTo ask for a change, write `/foreman` and what to do, in a comment or a review. [The run]({}) has the details.",
+        "{}\n\n{HOW_TO_ASK_FOR_A_CHANGE}, in a comment or a review. [The run]({}) has the details.",
         pull_request::render(report.timeline, text, room.saturating_sub(RESERVED_BYTES)),
         report.run_url()
     );
@@ -331,12 +363,11 @@ pub fn report_issue(report: &StepReport) -> ReportIssue {
     );
     ReportIssue {
         title: title(&name),
-        // The 200 bytes are for the hidden tag by which the issue is found again.
         text: with_folded_report(
             &first,
             AlreadyShown::Nothing,
             report.timeline,
-            MAX_BODY_BYTES - 200,
+            MAX_BODY_BYTES - BYTES_FOR_OTHERS,
         ),
     }
 }

@@ -7,7 +7,9 @@
 //! only checks a pull request lacks. The post step is the action's clean-up, which the runner
 //! starts after this step.
 
-use anyhow::Result;
+use std::collections::BTreeSet;
+
+use anyhow::{Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -16,19 +18,27 @@ use super::{
     report::StepReport,
     responder::Responder,
     run_dir::{self, Artifact},
+    settled_checks::{self, LaterResult},
 };
 use crate::{
     action::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
+        marker::Marker,
         plan::request::RunRequest,
-        runner::output::{self, SavedState},
+        questions::{self, QuestionPost},
+        runner::{
+            output::{self, SavedState},
+            workspace::Workspace,
+        },
         tags::Purpose,
     },
     github::{ApiError, GitHubClient, PullNumber, Pulls},
+    model::CommitId,
     report::DisplayStatus,
 };
 
 const LABEL_COLOR: &str = "d4a72c";
+const NOT_POSTED: &str = "The question was not posted";
 const NO_POST_STEP: &str = "The post step cannot tidy up after this run";
 
 /// The way by which a run's reports reach GitHub. A dry run has none.
@@ -120,6 +130,7 @@ impl<'a> Publisher<'a> {
         report: &mut StepReport<'_>,
         check: &Check,
         artifact: &Artifact<'_>,
+        workspace: &Workspace,
         cancel: &CancellationToken,
     ) {
         // The artifact goes first, so that the posts can point to it. After a cancel it goes last,
@@ -127,31 +138,115 @@ impl<'a> Publisher<'a> {
         let upload = artifact.upload(report, run_dir::TIMEOUT);
         let upload_has_ended = cancel.run_until_cancelled(upload).await.is_some();
         if report.status == DisplayStatus::Escalate {
-            self.post_question(report).await;
+            self.post_question(report, workspace).await;
         } else if report.plan.kind.has_worker() {
             self.post_result(report).await;
         }
         self.post_checks(report, check).await;
+        // This can wait for the next run, so a cancel leaves the time to the artifact.
+        let tidied = self.settle_earlier_questions(report, check, workspace);
+        cancel.run_until_cancelled(tidied).await;
         if !upload_has_ended {
             artifact.upload(report, run_dir::TIMEOUT_AFTER_CANCEL).await;
         }
     }
 
     /// Posts the question of a run that escalated.
-    async fn post_question(&self, report: &mut StepReport<'_>) {
-        let asked = match posts::question(report) {
-            Ok(question) => issues::ask(self.client, report.plan, &question, self.warnings).await,
-            Err(error) => Err(error),
-        };
-        report.links.issue_url = self
-            .warnings
-            .warn_on_error("The question was not posted", asked);
+    async fn post_question(&self, report: &mut StepReport<'_>, workspace: &Workspace) {
+        let question = posts::question(report);
+        if let Some(question) = self.warnings.warn_on_error(NOT_POSTED, question) {
+            let asked = issues::ask(self.client, &question, self.warnings).await;
+            report.links.issue_url = self.warnings.warn_on_error(NOT_POSTED, asked);
+            if report.links.issue_url.is_none() {
+                self.keep_unposted(&question, workspace).await;
+            }
+        }
         // The question is not in the review's thread, so whoever asked there gets a link to it.
         if let Some(request) = &report.plan.request {
             let responder = self.responder(request);
             if responder.is_in_a_thread() {
                 responder.reply(Purpose::Result, &report.headline()).await;
             }
+        }
+    }
+
+    /// Keeps a question that GitHub has refused for the next scheduled run, and says how to go on.
+    async fn keep_unposted(&self, question: &QuestionPost, workspace: &Workspace) {
+        // No schedule runs a job that came from an issue or a pull request.
+        if question.marker.job_issue.is_some() || question.marker.pull.is_some() {
+            return self.warnings.add(
+                "The question cannot be answered where it is now. Mend the cause, and start the job again with your answer in it.",
+            );
+        }
+        let kept = question.keep_unposted(workspace).await;
+        let what = "The question was not kept either, so a schedule will run the job again";
+        if self.warnings.warn_on_error(what, kept).is_some() {
+            self.warnings.add(if question.marker.pauses && !question.marker.awaits_a_green_base {
+                "The question is kept. Scheduled runs start no worker, and post it once the cause is mended. To start afresh, delete the work's branch or run the workflow by hand."
+            } else {
+                "The question is kept, and the next scheduled run goes on as if it had been posted."
+            });
+        }
+    }
+
+    /// Posts the question that an earlier run could not. Returns the page on which to answer.
+    pub async fn ask_again(
+        &self,
+        question: &QuestionPost,
+        workspace: &Workspace,
+    ) -> Option<String> {
+        let asked = issues::ask(self.client, question, self.warnings).await;
+        let url = self.warnings.warn_on_error(NOT_POSTED, asked)?;
+        self.forget_unposted(&question.marker.key, workspace).await;
+        Some(url)
+    }
+
+    async fn forget_unposted(&self, key: &str, workspace: &Workspace) {
+        let deleted = questions::forget_unposted(workspace, key).await;
+        self.warnings
+            .warn_on_error("An earlier question may still be kept", deleted);
+    }
+
+    /// Removes what is left of the questions that this run's result replaces, or that are closed.
+    async fn settle_earlier_questions(
+        &self,
+        report: &StepReport<'_>,
+        check: &Check,
+        workspace: &Workspace,
+    ) {
+        let plan = report.plan;
+        // On a pull request, `action_required` keeps unfinished work from being merged.
+        if !plan.kind.has_worker() || plan.kind.pull().is_some() {
+            return;
+        }
+        let is_finished = report.status == DisplayStatus::Finish && !report.has_failed;
+        let has_a_result = is_finished || report.links.issue_url.is_some();
+        if has_a_result && plan.kind.asks_on().is_none() {
+            self.forget_unposted(&plan.key, workspace).await;
+        }
+        let later = has_a_result.then_some(LaterResult {
+            name: &check.name,
+            run: &plan.run,
+            id: check.id,
+        });
+        // A question's check run is on the commit of its workflow, or on the one that it worked from.
+        let commits: BTreeSet<_> = report.workflow.commit.iter().chain([&plan.base]).collect();
+        for commit in commits {
+            self.settle_checks(commit, later.as_ref(), &report.run_url())
+                .await;
+        }
+    }
+
+    /// Ends the `action_required` of the settled questions on `commit`. A failure is only logged,
+    /// since it has the same cause as one of the run's own check, and the next run tries again.
+    pub async fn settle_checks(
+        &self,
+        commit: &CommitId,
+        later: Option<&LaterResult<'_>>,
+        run_url: &str,
+    ) {
+        if let Err(error) = settled_checks::settle(self.client, commit, later, run_url).await {
+            tracing::debug!("the checks of settled questions were not updated: {error:#}");
         }
     }
 
@@ -171,8 +266,12 @@ impl<'a> Publisher<'a> {
             && let Some(pull) = plan.kind.pull()
         {
             let updated = self.update_pull(report, pull).await;
-            self.warnings
-                .warn_on_error("The pull request's description was not updated", updated);
+            let what = "The pull request's description was not updated";
+            if self.warnings.warn_on_error(what, updated).is_none() {
+                let kept = self.comment_with_marker(report, pull).await;
+                let what = "Later runs will not know of this request, so repeat it in the next";
+                self.warnings.warn_on_error(what, kept);
+            }
         }
         if is_finished
             && plan.settings.report_issue
@@ -182,7 +281,9 @@ impl<'a> Publisher<'a> {
             // The job changed nothing, and has no issue or pull request to reply on, so
             // `report-issue` keeps the worker's reply in an issue of its own.
             let issue = posts::report_issue(report);
-            let kept = issues::keep_report(self.client, plan, &issue.title, &issue.text).await;
+            let kept =
+                issues::keep_report(self.client, plan, &issue.title, &issue.text, self.warnings)
+                    .await;
             report.links.report_url = self
                 .warnings
                 .warn_on_error("The report was not posted", kept);
@@ -228,12 +329,18 @@ impl<'a> Publisher<'a> {
             return Ok(());
         }
         let pulls = Pulls(self.client);
-        if let Some(body) = posts::updated_pull_body(report, &pulls.get(pull).await?.body)? {
-            with_permission_hint(
-                WorkflowPermission::PullRequests,
-                pulls.set_body(pull, &body).await,
-            )?;
-        }
+        let current = pulls.get(pull).await?.body;
+        let found = Marker::find(&current, |it| it.is_for_the_pull_from(&report.plan.target))
+            .map_err(|fault| anyhow!("its hidden marker {fault}"))?;
+        let body = posts::updated_pull_body(report, &current, found)?;
+        let updated = pulls.set_body(pull, &body).await;
+        with_permission_hint(WorkflowPermission::PullRequests, updated)
+    }
+
+    /// Leaves the marker of Foreman's pull request in a comment, so that no request is lost.
+    async fn comment_with_marker(&self, report: &StepReport<'_>, pull: PullNumber) -> Result<()> {
+        let text = posts::marker_comment(report)?;
+        issues::comment(self.client, pull.into(), Purpose::Result, &text).await?;
         Ok(())
     }
 
@@ -261,7 +368,8 @@ impl<'a> Publisher<'a> {
         // are comments on the job's own issue or pull request, which stays open until the merge.
         let has_an_answer = report.pushed.is_some() || kind.escalation().is_some();
         if is_settled && has_an_answer && kind.asks_on().is_none() {
-            let closed = issues::close_escalations(self.client, report.plan, &result).await;
+            let closed =
+                issues::close_escalations(self.client, report.plan, &result, self.warnings).await;
             self.warnings
                 .warn_on_error("The issue was not updated", closed);
         }

@@ -11,6 +11,7 @@ use crate::{
         failures::StepWarnings,
         plan::run_plan::RunPlan,
         runner::{output::Outputs, workflow::RunningWorkflow},
+        tags::QUESTION_LINK,
     },
     delivery::Pushed,
     model::{Finding, Outcome, RunSummary},
@@ -44,7 +45,7 @@ pub struct StepReport<'a> {
     /// outcome is then an error, whatever the timeline says.
     pub has_failed: bool,
     pub timeline: &'a Timeline,
-    workflow: &'a RunningWorkflow,
+    pub workflow: &'a RunningWorkflow,
     warnings: &'a StepWarnings,
 }
 
@@ -229,7 +230,7 @@ impl<'a> StepReport<'a> {
             );
         }
         if let Some(url) = &self.links.issue_url {
-            sentences.push(format!("**Next: [answer the question]({url}).**"));
+            sentences.push(format!("**Next: {QUESTION_LINK}({url}).**"));
         }
         if let Some(url) = &self.links.report_url {
             sentences.push(format!("[Read the reply]({url})."));

@@ -14,7 +14,7 @@ use crate::{
             request::{RequestSource, RunRequest},
             trigger::{SkipReason, SkipResponse},
         },
-        tags::{OWN_TAG, Purpose},
+        tags::{self, OWN_TAG, Purpose},
     },
     github::{CommentId, GitHubClient, PullNumber, Pulls, Reaction, ReviewId},
 };
@@ -117,11 +117,11 @@ impl Responder<'_> {
     /// by which other steps find it.
     async fn comment_once(&self, review: ReviewId, text: &str) -> Result<bool> {
         let (client, issue) = (self.client, self.request.issue);
-        let about = format!("{OWN_TAG}review {review} ");
+        let about = format!("review {review} ");
         if self.first_own_comment(&about).await?.is_some() {
             return Ok(false);
         }
-        let tag = format!("{about}{} -->", uuid::Uuid::new_v4());
+        let tag = format!("{OWN_TAG}{about}{} -->", uuid::Uuid::new_v4());
         let own = client.create_comment(issue, &tag, text).await;
         let own = with_permission_hint(WorkflowPermission::PullRequests, own)?;
         // Two steps may have commented at the same moment, and the earlier comment wins.
@@ -129,13 +129,15 @@ impl Responder<'_> {
         Ok(first.is_none_or(|first| first == own.id))
     }
 
-    /// The first of Foreman's own comments on the request's pull request that begins with `start`.
+    /// The first of Foreman's own comments on the request's pull request whose tag begins with
+    /// `start`.
     async fn first_own_comment(&self, start: &str) -> Result<Option<CommentId>> {
         let login = self.client.login().await?;
         let comments = self.client.list_comments(self.request.issue).await?;
-        let first = comments
-            .iter()
-            .find(|it| it.body.starts_with(start) && it.user.login == login);
+        let first = comments.iter().find(|it| {
+            let tag = tags::comment_tag(&it.body);
+            tag.is_some_and(|tag| tag.starts_with(start)) && it.user.login == login
+        });
         Ok(first.map(|comment| comment.id))
     }
 }

@@ -55,14 +55,15 @@ pub fn show_report(report: &StepReport) -> Result<()> {
     }))
 }
 
-/// Shows why the event started no run.
-pub fn show_skip(reason: &SkipReason) -> Result<()> {
+/// Shows why the event started no run, and any `warnings`.
+pub fn show_skip(reason: &SkipReason, warnings: &str) -> Result<()> {
     let reason = reason.to_string();
     output::annotate(Level::Notice, "Foreman: SKIPPED", &reason);
-    output::add_to_summary(&format!(
-        "## SKIPPED\n{}\n",
-        escape::markdown_inline(&reason)
-    ))
+    let mut summary = format!("## SKIPPED\n{}\n", escape::markdown_inline(&reason));
+    if !warnings.is_empty() {
+        summary += &format!("\n{}", escape::block(warnings));
+    }
+    output::add_to_summary(&summary)
 }
 
 /// The text for a step that failed with no run to report. The check run and the reply show the

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::inputs::Inputs;
 use crate::{
-    delivery::{Remote, RemoteRefs, require_checkout_of},
+    delivery::{HiddenRefs, Remote, RemoteRefs, require_checkout_of},
     github::GitHubClient,
     model::CommitId,
     process::{Account, interruptible},
@@ -174,6 +174,16 @@ impl Workspace {
         self.run_git(move |checkout, remote| remote.check_out_after_setup(checkout, &commit))
             .await
             .context("cannot check out the work after `setup`")
+    }
+
+    /// Runs `work` on the refs in which Foreman keeps data on GitHub. This is safe after the coding
+    /// agent has run, too.
+    pub async fn with_hidden_refs<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&HiddenRefs) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run_git(move |checkout, remote| work(&HiddenRefs::open(checkout, remote)?))
+            .await
     }
 
     /// Runs `work`, which may block, off the runtime's thread. A cancel kills the programs that it

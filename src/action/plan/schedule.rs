@@ -1,0 +1,144 @@
+//! Finds out what a scheduled run is to do about the question of an earlier run: wait for the
+//! answer, post the question, or go on from the saved work.
+//!
+//! A key is the name of one job, and a marker is the hidden line in which a run left its state.
+
+use anyhow::{Context, Result};
+
+use super::{decide::PlanFacts, trigger::SkipReason};
+use crate::{
+    action::{
+        failures::{StepWarnings, WorkflowPermission, with_permission_hint},
+        marker::Marker,
+        questions::{self, OpenQuestion},
+        runner::workspace::Workspace,
+        stored_request,
+        tags::{self, check_name},
+    },
+    delivery::branch_prefix_for,
+    github::{GitHubClient, Issue},
+    settings::Settings,
+};
+
+/// What it takes to read the questions that a schedule may wait for.
+pub struct ScheduleReader<'a> {
+    pub client: &'a GitHubClient,
+    pub workspace: &'a Workspace,
+    pub settings: &'a Settings,
+    pub warnings: &'a StepWarnings,
+}
+
+impl ScheduleReader<'_> {
+    /// Adds to `facts` what follows from the questions of its key.
+    pub async fn add_to(&self, facts: &mut PlanFacts) -> Result<()> {
+        let unposted = questions::read_unposted(self.workspace, &facts.key).await;
+        let unposted = unposted.with_context(|| {
+            let key = &facts.key;
+            format!("cannot read `refs/foreman/questions/{key}`, where a question may wait")
+        })?;
+        // A question that was not posted is the key's latest. It has no issue to close, so a person
+        // drops it by deleting its branch.
+        if let Some(question) = unposted
+            && (question.marker.branch.is_none() || self.has_saved_work(&question.marker).await?)
+        {
+            let (marker, url) = (question.marker.clone(), question.run_url.clone());
+            if self.add_question(facts, marker, &url).await? {
+                facts.waits_for = Some(SkipReason::UnpostedQuestion(Box::new(question)));
+            }
+            return Ok(());
+        }
+        for open in self.list_open(facts).await? {
+            let url = open.issue.html_url;
+            facts.waits_for = match open.marker {
+                Ok(marker) => {
+                    let waits = self.add_question(facts, marker, &url).await?;
+                    waits.then_some(SkipReason::AwaitsAnswer { url })
+                }
+                Err(fault) => Some(SkipReason::UnusableMarker { fault, url }),
+            };
+            if facts.waits_for.is_some() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what follows from the question on the page `url`. Returns whether to wait for its answer.
+    async fn add_question(
+        &self,
+        facts: &mut PlanFacts,
+        mut marker: Marker,
+        url: &str,
+    ) -> Result<bool> {
+        // Turning `allow-failing-baseline` on answers a question about the base's failures.
+        let is_answered = marker.awaits_a_green_base
+            && self.settings.allow_failing_baseline
+            && !marker.allowed_old_failures;
+        // The saved work rests on the base that failed, so the job starts afresh on today's.
+        if marker.awaits_a_green_base && !is_answered {
+            facts.red_base_question_url = Some(url.into());
+            return Ok(false);
+        }
+        // The run that asked has recorded whether schedules are to wait for the answer.
+        if marker.pauses && !is_answered {
+            return Ok(true);
+        }
+        // The saved work is of use only if it was meant for the same branch.
+        if marker.target == facts.branch && self.has_saved_work(&marker).await? {
+            let restored = stored_request::restore(self.workspace, &mut marker).await;
+            restored.with_context(|| format!("cannot go on from {url}"))?;
+            facts.unfinished = Some(marker);
+        }
+        Ok(false)
+    }
+
+    /// Whether the run that wrote `marker` pushed a branch, and nobody has deleted it.
+    async fn has_saved_work(&self, marker: &Marker) -> Result<bool> {
+        Ok(match &marker.branch {
+            Some(branch) => self.workspace.refs().await?.branch(branch).is_some(),
+            None => false,
+        })
+    }
+
+    /// The open questions of the key.
+    ///
+    /// A schedule that may not look still runs, or a missing permission would stop it for good. An
+    /// outage passes, and is no reason to pay for a run whose question may be open.
+    async fn list_open(&self, facts: &PlanFacts) -> Result<Vec<OpenQuestion>> {
+        let what = "Cannot tell whether a question awaits its answer";
+        let all = match questions::list_all_open(self.client).await {
+            Err(error) if error.is_outage() => return Err(error).context(what),
+            all => with_permission_hint(WorkflowPermission::Issues, all),
+        };
+        let mut own = Vec::new();
+        for open in self.warnings.warn_on_error(what, all).unwrap_or_default() {
+            match &open.key {
+                Some(key) if *key == facts.key => own.push(open),
+                Some(_) => {}
+                None if self.is_linked_by_a_check(&open.issue, facts).await? => own.push(open),
+                None => self.warnings.add(&format!(
+                    "The question {} was edited, and no longer says whose it is. No job waits for it, so close it.",
+                    open.issue.html_url
+                )),
+            }
+        }
+        Ok(own)
+    }
+
+    /// Whether a check run of the key, on the base or on one of its branches, links to `issue`.
+    async fn is_linked_by_a_check(&self, issue: &Issue, facts: &PlanFacts) -> Result<bool> {
+        let refs = self.workspace.refs().await?;
+        let prefix = branch_prefix_for(&self.settings.branch_prefix, &facts.key);
+        let name = check_name(&facts.key);
+        for commit in refs.tips_under(&prefix).chain([&facts.base]) {
+            let checks = self.client.list_check_runs(commit, Some(&name)).await;
+            // The token may lack the permission for checks.
+            let checks = checks.inspect_err(|error| tracing::debug!("no check was read: {error}"));
+            let mut checks = checks.iter().flatten();
+            if checks.any(|it| it.name == name && tags::linked_question(it) == Some(issue.number)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
