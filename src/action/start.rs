@@ -4,7 +4,9 @@
 //! fetches and checks out the commit on which the user's `setup` script, which installs the
 //! project, is to run. It posts nothing on GitHub, and only stores a long job there.
 
-use anyhow::Result;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -30,7 +32,7 @@ use super::{
     stored_request,
 };
 use crate::{
-    delivery::{Remote, RemoteError, Rules, is_own_branch},
+    delivery::{PlannedRoute, Remote, RemoteError, Rules, WorkRoute, is_own_branch},
     github::{GitHubClient, WorkflowEvent},
     model::{CommitId, RunId},
     repo::Checkout,
@@ -51,7 +53,7 @@ pub struct Starter<'a> {
     pub inputs: &'a Inputs,
     pub workflow: &'a RunningWorkflow,
     /// The client for GitHub's API, which is made read-only if the settings ask for a dry run.
-    pub client: &'a GitHubClient,
+    pub client: &'a Arc<GitHubClient>,
     /// Tells who has write access to the repository.
     pub writers: &'a Writers<'a>,
     pub warnings: &'a StepWarnings,
@@ -222,10 +224,33 @@ impl Starter<'_> {
         decide::plan(trigger, settings, facts, &self.variables.redactor())
     }
 
+    /// Gives `plan` the branch that its work is merged into by now, and returns whether that is
+    /// another. It fails if the work has nowhere to go.
+    async fn update_upstream(&self, plan: &mut RunPlan, workspace: &Workspace) -> Result<bool> {
+        let planned = PlannedRoute {
+            target: plan.target.clone(),
+            pull: plan.kind.pull(),
+            commit: plan.base.clone(),
+            branch_prefix: plan.settings.branch_prefix.clone(),
+        };
+        let route = workspace.route(self.client, planned).await?;
+        if let WorkRoute::Deleted(branch) = &route {
+            bail!(
+                "the work is meant for the branch `{branch}`, which is gone and is not known to be merged: if it was deleted by mistake, restore it, or else close this and run the job again"
+            );
+        }
+        let now = route.upstream().filter(|branch| !branch.is_empty());
+        let has_moved = now.is_some() && now != plan.upstream.as_deref();
+        if has_moved {
+            plan.upstream = now.map(String::from);
+        }
+        Ok(has_moved)
+    }
+
     /// Fetches what the run needs, and checks out the commit on which `setup` is to run.
     async fn check_out(
         &self,
-        plan: RunPlan,
+        mut plan: RunPlan,
         default_branch: &str,
         workspace: Workspace,
     ) -> Result<Run> {
@@ -234,10 +259,12 @@ impl Starter<'_> {
         // A run will push if it has a worker (a coding agent) and is no dry run. It is refused here
         // if the push cannot work, before any money is spent.
         let (mut destination, mut rules) = (None, Rules::default());
+        let mut has_moved = false;
         if plan.kind.has_worker() && !plan.settings.dry_run {
             workspace
                 .require_pushable(&workflow.repository, &plan.settings.branch_prefix)
                 .await?;
+            has_moved = self.update_upstream(&mut plan, &workspace).await?;
             let to = destination.insert(plan.destination(&workflow.attempt_name()));
             // A pull request may come from the default branch, which takes no work without a
             // review. Without `pull`, the work goes to a branch of Foreman's own.
@@ -254,7 +281,7 @@ impl Starter<'_> {
         // A pull request or a resumed job may be far behind the branch that it goes into. Any other
         // run starts at that branch's tip, or what was its tip a moment ago.
         let is_behind = plan.kind.pull().is_some() || plan.kind.continues().is_some();
-        if is_behind
+        if (is_behind || has_moved)
             && let Some(branch) = &plan.upstream
             && let Err(error) = workspace.fetch_upstream(branch, &plan.base, client).await
         {

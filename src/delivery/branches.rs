@@ -47,6 +47,8 @@ pub struct Destination {
     pub branch: WorkBranch,
     /// A new branch, for when someone has pushed to `branch` meanwhile.
     pub spare_branch: String,
+    /// The setting `branch-prefix`, with which the names of both begin.
+    pub branch_prefix: String,
     /// The branch that the work is meant for.
     pub target: String,
     /// The pull request whose head is `target`. Finished work is pushed straight to it.

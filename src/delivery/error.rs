@@ -89,6 +89,9 @@ pub enum RemoteError {
     /// The branch has commits that the push lacks.
     #[error("{0}")]
     NonFastForward(String),
+    /// The push is from a shallow clone, whose oldest commit is on none of the server's refs.
+    #[error("{0}")]
+    ShallowBase(String),
     /// The branch takes only signed commits.
     #[error("{0}")]
     Unsigned(String),
@@ -141,6 +144,7 @@ impl RemoteError {
             Self::Ruleset(_) | Self::Unsigned(_) => {
                 "GitHub refused the push, so check the repository's rulesets and `push-token`"
             }
+            Self::ShallowBase(_) => "GitHub no longer has the commit that the work builds on",
             Self::Transient(_) => "GitHub could not be reached",
             Self::NonFastForward(_) | Self::NotFound(_) | Self::Other(_) => return self.into(),
         };
@@ -175,6 +179,8 @@ impl RemoteError {
             Self::WorkflowCheckTimedOut(message)
         } else if stderr.contains(UNSIGNED) {
             Self::Unsigned(message)
+        } else if reason == "shallow update not allowed)" {
+            Self::ShallowBase(message)
         } else if reason == "permission denied)" {
             Self::Denied(message)
         } else if reason == "Internal Server Error)" || reason == "failure)" {

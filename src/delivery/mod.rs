@@ -3,7 +3,8 @@
 //!
 //! Only the GitHub Action delivers work. Begin with `push.rs`, where [`Delivery`] chooses the
 //! branch. `history.rs` makes the commits and `message.rs` their messages. `pusher.rs` gets them
-//! onto a branch, signed if need be, and [`Remote`] runs git with a token.
+//! onto a branch, signed if need be, and [`Remote`] runs git with a token. `route.rs` says where
+//! work goes once the branch that it was meant for is gone.
 
 mod branches;
 mod error;
@@ -12,14 +13,15 @@ mod history;
 #[cfg(test)]
 mod history_tests;
 
+mod mergeability;
 mod message;
-
 mod push;
 mod pusher;
 mod readiness;
 mod refs;
 mod remote;
-
+mod remote_history;
+mod route;
 mod upstream;
 
 pub use self::{
@@ -31,4 +33,6 @@ pub use self::{
     push::{Delivery, Pushed},
     refs::{RemoteRefs, require_checkout_of},
     remote::Remote,
+    remote_history::RemoteHistory,
+    route::{PlannedRoute, WorkRoute},
 };

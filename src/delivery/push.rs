@@ -21,14 +21,17 @@ use super::{
     branches::{Destination, Rules, WorkBranch},
     error::RemoteError,
     history::{HeldBack, History, StartingPoint, Tip, WORKFLOWS_DIR},
+    mergeability::{self, Mergeability},
     message::{self, Messages},
     pusher::Pusher,
     readiness,
     remote::Remote,
+    remote_history::RemoteHistory,
+    route::{PlannedRoute, WorkRoute},
     upstream::{self, git_on_store},
 };
 use crate::{
-    github::{GitData, GitHubClient, PullNumber, Pulls},
+    github::{GitData, GitHubClient},
     model::{CommitId, Finding, Outcome, TreeId, TreeState},
     process::ExecEnv,
     repo::{Change, Repo, SMALL_FILE_BYTES},
@@ -62,8 +65,8 @@ pub struct Delivery {
 #[derive(Clone, Debug)]
 pub struct Pushed {
     pub branch: String,
-    /// The branch that a pull request for it goes into.
-    pub target: String,
+    /// After a FINISH: where the work goes, now that it is pushed.
+    pub route: WorkRoute,
     /// The branch's new tip.
     pub commit: CommitId,
     pub tree: TreeId,
@@ -71,8 +74,8 @@ pub struct Pushed {
     pub is_whole: bool,
     /// One line about the work.
     pub subject: Redacted,
-    /// After a FINISH: the files in which the work conflicts with upstream.
-    pub conflicts: Vec<Redacted>,
+    /// After a FINISH: how the work fits upstream.
+    pub mergeability: Mergeability,
     /// After a FINISH: what the repository has against the messages of its commits.
     pub refused_messages: Vec<Finding>,
 }
@@ -185,19 +188,28 @@ impl Delivery {
             signed: RefCell::default(),
         };
         let is_whole = !tip.is_redacted && history.held_back_of(&order.work.tree)?.is_empty();
-        let mut target = self.destination.target.clone();
+        let is_finished = order.outcome == Outcome::Finish;
+        let remote_history = RemoteHistory {
+            remote: &self.remote,
+            client: &self.client,
+            git: git_on_store(history.repo),
+            objects: history.repo.objects()?,
+        };
+        // Unfinished work is only saved, and the run that goes on with it asks where it goes.
+        let route = if is_finished {
+            self.planned_route(history.repo).now(&remote_history)
+        } else {
+            WorkRoute::Unchanged
+        };
         let mut branch = None;
-        // Only the whole of finished work may move a pull request's branch. If that pull request
-        // was closed meanwhile, the work is proposed to its base.
-        if let Some(pull) = self.destination.pull
-            && order.outcome == Outcome::Finish
+        // Only the whole of finished work may move a pull request's branch.
+        if self.destination.pull.is_some()
+            && matches!(route, WorkRoute::Unchanged | WorkRoute::PullInto(_))
+            && is_finished
             && is_whole
             && tip.refusal.is_none()
         {
-            match self.base_if_closed(pull) {
-                Some(base) => target = base,
-                None => branch = self.push_to_pull(&pusher),
-            }
+            branch = self.push_to_pull(&pusher);
         }
         let UpdatedBranch {
             name: branch,
@@ -208,38 +220,81 @@ impl Delivery {
                 .push_to_own_branch(&pusher)
                 .map_err(RemoteError::with_push_advice)?,
         };
-        let (mut conflicts, mut refused_messages) = (Vec::new(), Vec::new());
-        if order.outcome == Outcome::Finish {
-            conflicts = self.conflicts_now(history.repo, &tip.commit);
+        let (mut mergeability, mut refused_messages) = Default::default();
+        if is_finished {
+            mergeability = self.mergeability(&remote_history, &route, &tip.commit, &commit, order);
             refused_messages = refused_messages_after_push(history, tip);
         }
         let pushed = Pushed {
             branch,
-            target,
+            route,
             commit,
             tree: history.objects.tree_of(&tip.commit)?,
             is_whole,
             refused_messages,
             subject: order.redactor.clean(&subject(history, &tip.commit)?),
-            conflicts: conflicts
-                .iter()
-                .map(|path| order.redactor.redact(path))
-                .collect(),
+            mergeability,
         };
         self.pushed.get_or_init(|| pushed);
         Ok(())
     }
 
-    /// The files in which `commit` conflicts with upstream as it is now.
-    ///
-    /// If that cannot be told, there are none: the work is pushed already, and GitHub shows
-    /// conflicts too.
-    fn conflicts_now(&self, repo: &Repo, commit: &CommitId) -> Vec<String> {
-        self.follow_upstream(repo);
-        upstream::conflicts(repo, commit).unwrap_or_else(|error| {
-            tracing::debug!("cannot look for conflicts: {error:#}");
-            Vec::new()
-        })
+    /// Where the work was meant to go.
+    fn planned_route(&self, repo: &Repo) -> PlannedRoute {
+        let to = &self.destination;
+        // The base may be a commit that an earlier step made, which the target never had.
+        let is_upstream = to.upstream.as_ref() == Some(&to.target);
+        let last_seen = repo.upstream.tip().filter(|_| is_upstream);
+        PlannedRoute {
+            target: to.target.clone(),
+            pull: to.pull,
+            commit: last_seen.unwrap_or(repo.base.clone()),
+            branch_prefix: to.branch_prefix.clone(),
+        }
+    }
+
+    /// How the work fits upstream as it is now. `local` is its last commit, and `pushed` is that
+    /// commit on GitHub, where it has another id if it was signed.
+    fn mergeability(
+        &self,
+        history: &RemoteHistory,
+        route: &WorkRoute,
+        local: &CommitId,
+        pushed: &CommitId,
+        order: &DeliveryOrder,
+    ) -> Mergeability {
+        let (repo, to) = (order.repo, &self.destination);
+        let Some(branch) = route.upstream().or(to.upstream.as_deref()) else {
+            return Mergeability::default();
+        };
+        let redacted = |paths: Vec<String>| {
+            let paths = paths.iter();
+            paths.map(|path| order.redactor.redact(path)).collect()
+        };
+        let is_followed = to.upstream.as_deref() == Some(branch);
+        if is_followed {
+            self.follow_upstream(repo);
+        }
+        let commit = if is_followed { local } else { pushed };
+        let conflicts = mergeability::conflicts(history, repo, commit, branch, is_followed);
+        let has_the_base = |tip: CommitId| history.objects.has_in_history(&tip, &repo.base);
+        let may_show_more = match route {
+            WorkRoute::Moved(_) => true,
+            // GitHub may have given Foreman's own pull request another base since it was opened.
+            WorkRoute::PullInto(_) if !to.is_a_persons_pull => {
+                !is_followed || !repo.upstream.tip().is_some_and(has_the_base)
+            }
+            _ => false,
+        };
+        let mut foreign_files = Vec::new();
+        if may_show_more {
+            foreign_files = mergeability::foreign_files(history, repo, pushed, branch);
+        }
+        Mergeability {
+            upstream: branch.to_owned(),
+            conflicts: redacted(conflicts),
+            foreign_files: redacted(foreign_files),
+        }
     }
 
     /// Whether the run has anything for GitHub.
@@ -304,21 +359,6 @@ impl Delivery {
                 })
             }
             Err(error) => Err(error),
-        }
-    }
-
-    /// The base branch of `pull`, if that has been merged or closed. Work that was pushed to its
-    /// own branch would then go nowhere.
-    fn base_if_closed(&self, pull: PullNumber) -> Option<String> {
-        let request = Pulls(&self.client).get(pull);
-        match tokio::runtime::Handle::current().block_on(request) {
-            Ok(pull) if pull.is_closed() => Some(pull.base.name),
-            Ok(_) => None,
-            // The push must not depend on the API, so the pull request then counts as open.
-            Err(error) => {
-                tracing::debug!("cannot tell whether #{pull} is still open: {error}");
-                None
-            }
         }
     }
 }

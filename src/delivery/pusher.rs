@@ -126,19 +126,29 @@ fn wait<T>(call: impl Future<Output = Result<T, ApiError>>) -> Result<T, RemoteE
     Ok(Handle::current().block_on(call)?)
 }
 
-/// Makes the tree of `commit` on GitHub, by sending its changes from the first parent.
+/// Makes the tree of `commit` on GitHub, by sending its changes from a parent, which GitHub has.
 fn upload_tree(api: GitData, objects: &Objects, commit: &CommitId) -> Result<TreeId> {
-    let parent = objects
-        .parent(commit, 0)
+    let parents = (0..).map_while(|index| objects.parent(commit, index));
+    let parents = parents.map(|parent| objects.tree_of(&parent));
+    let parents = parents.collect::<Result<Vec<_>>>()?;
+    let mut ways = Vec::new();
+    for parent in &parents {
+        let changes = objects.changes(parent, &objects.tree_of(commit)?)?;
+        ways.push((parent.clone(), changes));
+    }
+    // A merge starts from the parent that has its workflows, since few tokens may send those.
+    let (mut tree, mut changes) = ways
+        .into_iter()
+        .min_by_key(|(_, changes)| (changes.iter().any(is_a_workflow), changes.len()))
         .context("a commit has no parent")?;
-    let mut tree = objects.tree_of(&parent)?;
-    let mut changes = objects.changes_of(commit)?;
     // Deletions go first, since a file may take the place of a directory.
     changes.sort_by_key(|change| change.new.is_some());
     for batch in changes.chunks(ENTRIES_PER_REQUEST) {
-        let entries = batch.iter().map(|change| entry(api, objects, change));
+        let entries = batch
+            .iter()
+            .map(|change| entry(api, objects, &parents, change));
         let entries = entries.collect::<Result<Vec<_>>>()?;
-        let has_workflows = entries.iter().any(|it| it.path.starts_with(WORKFLOWS_DIR));
+        let has_workflows = batch.iter().any(is_a_workflow);
         tree = wait(api.create_tree(&tree, &entries)).map_err(|error| match error {
             // Blaming the workflow files lets the caller hold them back and send the rest.
             RemoteError::Denied(message) if has_workflows => RemoteError::WorkflowScope(message),
@@ -154,13 +164,20 @@ fn upload_tree(api: GitData, objects: &Objects, commit: &CommitId) -> Result<Tre
     Ok(tree)
 }
 
-/// Describes one `change` to the API. Content that cannot be sent inline is uploaded here.
-fn entry(api: GitData, objects: &Objects, change: &Change) -> Result<TreeEntry> {
+fn is_a_workflow(change: &Change) -> bool {
+    change.path.starts_with(WORKFLOWS_DIR.as_bytes())
+}
+
+/// Describes one `change` to the API. Content that cannot be sent inline is uploaded here, unless
+/// GitHub has it in one of the trees `known`.
+fn entry(api: GitData, objects: &Objects, known: &[TreeId], change: &Change) -> Result<TreeEntry> {
+    let has_it = |tree| objects.entry(tree, &change.path) == change.new;
     // A deletion has no new side, so its mode and kind come from the old one.
     let either = change.new.or(change.old).context("a change has no side")?;
     let source = match change.new {
         // An entry with no id deletes the path.
         None => EntrySource::Sha(None),
+        Some(new) if known.iter().any(has_it) => EntrySource::Sha(Some(new.id.to_string())),
         Some(new) => match objects.blob(new) {
             // This is a submodule, or a file that GitHub has and a partial clone lacks.
             None => EntrySource::Sha(Some(new.id.to_string())),

@@ -57,10 +57,16 @@ impl RemoteRefs {
         self.tips.contains_key(&format!("refs/tags/{name}"))
     }
 
+    /// Each branch's name with its tip.
+    pub(super) fn branches(&self) -> impl Iterator<Item = (&str, &CommitId)> {
+        let tips = self.tips.iter();
+        tips.filter_map(|(name, tip)| Some((name.strip_prefix("refs/heads/")?, tip)))
+    }
+
     /// The names of the branches whose tip is `commit`.
     pub fn branches_at<'a>(&'a self, commit: &'a CommitId) -> impl Iterator<Item = &'a str> {
-        let tips = self.tips.iter().filter(move |(_, tip)| *tip == commit);
-        tips.filter_map(|(name, _)| name.strip_prefix("refs/heads/"))
+        let at_commit = self.branches().filter(move |(_, tip)| *tip == commit);
+        at_commit.map(|(name, _)| name)
     }
 
     /// Whether a branch or a tag is at `commit`.

@@ -230,7 +230,7 @@ impl Remote {
     }
 
     /// Lists GitHub's branches and tags, and which branch is the default.
-    pub fn list_refs(&self, checkout: &Checkout) -> Result<RemoteRefs> {
+    pub fn list_refs(&self, git: &Git) -> Result<RemoteRefs> {
         let args = [
             "ls-remote",
             "--symref",
@@ -239,19 +239,29 @@ impl Remote {
             "refs/heads/*",
             "refs/tags/*",
         ];
-        let listed = self.run_with_retries(&checkout.git, &args, RemoteError::is_worth_retrying);
+        let listed = self.run_with_retries(git, &args, RemoteError::is_worth_retrying);
         let listed = listed.map_err(RemoteError::with_fetch_advice)?;
         Ok(RemoteRefs::parse(&listed.to_str_lossy()))
     }
 
     /// Fetches `commit` into the store, with its history as far as the store lacks that.
     pub(super) fn fetch_into_store(&self, store: &Git, commit: &CommitId) -> Result<()> {
+        self.fetch_with(store, commit, &[])
+    }
+
+    /// Fetches `commit` with `git`. A shallow clone gets none of its history.
+    pub(super) fn fetch_files_of(&self, git: &Git, commit: &CommitId) -> Result<()> {
+        let is_shallow = git.text(&["rev-parse", "--is-shallow-repository"])? == "true";
+        self.fetch_with(git, commit, if is_shallow { &["--depth=1"] } else { &[] })
+    }
+
+    fn fetch_with(&self, git: &Git, commit: &CommitId, more_options: &[&str]) -> Result<()> {
         // The store borrows the checkout's objects. git would run `for-each-ref` there to list its
         // tips (`git-config(1)`), under a configuration that is the worker's. The command `true`
         // lists none.
-        let git = store.clone().config("core.alternateRefsCommand", "true");
+        let git = git.clone().config("core.alternateRefsCommand", "true");
         let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-        let args = [&options[..], &[&self.url, commit.as_str()]].concat();
+        let args = [&options, more_options, &["--", &self.url, commit.as_str()]].concat();
         self.run_with_retries(&git, &args, RemoteError::is_outage)?;
         Ok(())
     }
@@ -322,7 +332,12 @@ impl Remote {
             &self.url,
             &refspec,
         ];
-        let Err(error) = self.run_with_retries(&git, &args, RemoteError::is_worth_retrying) else {
+        let push = |git: &Git| self.run_with_retries(git, &args, RemoteError::is_worth_retrying);
+        let pushed = match push(&git) {
+            Err(RemoteError::ShallowBase(_)) => push(&as_if_complete(&git)),
+            pushed => pushed,
+        };
+        let Err(error) = pushed else {
             return Ok(());
         };
         // After a lost reply git sends the push again by itself, and is then refused for its own
@@ -407,6 +422,20 @@ impl Remote {
         git.config(&key, "")
             .config(&key, &format!("AUTHORIZATION: basic {login}"))
     }
+}
+
+/// The git of a shallow store, set up to push without saying that it is shallow.
+///
+/// A server takes a shallow push only if one of its refs leads to the commit where the history is
+/// cut off. None may once that branch is deleted or rewritten, although the server still has the
+/// commits. As grafts, the same lines end the history for the local git alone
+/// (`gitrepository-layout(5)`), and the server checks for itself that nothing is missing.
+fn as_if_complete(store: &Git) -> Git {
+    store
+        .clone()
+        .env("GIT_SHALLOW_FILE", "")
+        .env("GIT_GRAFT_FILE", store.dir().join("shallow"))
+        .config("advice.graftFileDeprecated", "false")
 }
 
 /// The store's git, set up for uploads. By default Git LFS would try a refused upload for most of a

@@ -20,7 +20,8 @@ use super::{
     error::ApiError,
     models::{
         Access, AccessLevel, BranchRule, CheckRun, CheckRunList, Collaborator, Comment,
-        CommitComparison, GitHubUser, Issue, IssueNumber, Ownership, ViewerReply,
+        CommitComparison, GitHubUser, Issue, IssueEvent, IssueNumber, NamedBranch, Ownership,
+        ViewerReply,
     },
     requests::{
         CheckState, CheckText, IssueText, NewCheckRun, NewIssue, NewLabel, NewReaction, Query,
@@ -240,6 +241,14 @@ impl GitHubClient {
         Ok(comparison.merge_base_commit.sha)
     }
 
+    /// The name that `branch` has now. GitHub redirects from the old name of one that was renamed
+    /// (REST API, "Get a branch").
+    pub async fn current_name_of_branch(&self, branch: &str) -> Result<String> {
+        let path = self.path(&format!("branches/{}", encode(branch)));
+        let branch: NamedBranch = self.rest.send(&ApiRequest::get(path)).await?;
+        Ok(branch.name)
+    }
+
     /// The active rules of all rulesets for a branch of this name, which need not exist (REST API,
     /// "Get rules for a branch").
     pub async fn list_branch_rules(&self, branch: &str) -> Result<Vec<BranchRule>> {
@@ -348,6 +357,12 @@ impl GitHubClient {
             return Err(ApiError::IssueGone(message));
         }
         Ok(issue)
+    }
+
+    /// What has happened to an issue or a pull request, oldest first.
+    pub async fn list_events(&self, issue: IssueNumber) -> Result<Vec<IssueEvent>> {
+        let path = self.path(&format!("issues/{issue}/events?per_page={PER_PAGE}"));
+        self.rest.list(path).await
     }
 
     /// The open issues that `creator` opened, without pull requests.

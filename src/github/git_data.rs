@@ -81,10 +81,14 @@ struct Created {
 }
 
 impl GitData<'_> {
-    /// Creates an object, and returns its id. `kind` is `blobs`, `trees` or `commits`.
+    /// Creates one of `blobs` or `trees`, and returns its id.
+    ///
+    /// The action's `push-token` is used if there is one, since only that may change workflows.
     async fn create(self, kind: &str, object: impl Serialize) -> Result<String> {
         let request = ApiRequest::post(self.0.path(&format!("git/{kind}")), object);
-        Ok(self.0.rest.send::<Created>(&request).await?.sha)
+        let created = self.0.send_with_push_token(&request, async || Ok(None));
+        let Created { sha } = created.await?;
+        Ok(sha)
     }
 
     /// Uploads a file's content, and returns the blob's id.
@@ -100,9 +104,12 @@ impl GitData<'_> {
         ))
     }
 
-    /// Creates a commit that is on no branch yet.
+    /// Creates a commit that is on no branch yet. It takes the workflow's token, because GitHub
+    /// would not sign for a `push-token` that is a person's.
     pub async fn create_commit(self, commit: &NewCommit<'_>) -> Result<CommitId> {
-        Ok(CommitId::new(self.create("commits", commit).await?))
+        let request = ApiRequest::post(self.0.path("git/commits"), commit);
+        let Created { sha } = self.0.rest.send(&request).await?;
+        Ok(CommitId::new(sha))
     }
 
     /// Creates `branch` at `sha`, or moves it forward to there. The action's `push-token` is used

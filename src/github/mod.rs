@@ -32,8 +32,8 @@ pub use self::{
     },
     git_data::{EntrySource, GitData, NewCommit, TreeEntry},
     models::{
-        Association, BranchRule, CheckRun, Comment, GitHubUser, Issue, IssueNumber, Pull,
-        PullNumber, ReviewComment,
+        Association, BranchRule, CheckRun, Comment, GitHubUser, Issue, IssueEvent, IssueNumber,
+        Pull, PullNumber, ReviewComment,
     },
     pulls::Pulls,
     requests::{CheckState, CheckText, NewCheckRun, NewIssue, NewPull, Reactable, Reaction},

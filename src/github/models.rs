@@ -92,6 +92,8 @@ pub struct Issue {
     state: Option<IssueState>,
     /// The API's address of the repository that has the issue.
     repository_url: Option<String>,
+    /// Who closed it. A list of issues may lack this.
+    pub closed_by: Option<GitHubUser>,
     /// Present only if the issue is a pull request (REST API, "List repository issues").
     pull_request: Option<IgnoredAny>,
 }
@@ -111,6 +113,17 @@ impl Issue {
     pub fn is_pull_request(&self) -> bool {
         self.pull_request.is_some()
     }
+}
+
+/// Something that happened to an issue or a pull request (GitHub docs, "Issue event types").
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct IssueEvent {
+    /// The event's type, such as `closed`.
+    pub event: String,
+    pub actor: Option<GitHubUser>,
+    /// For `closed`, the commit that closed it, if one did.
+    pub commit_id: Option<CommitId>,
 }
 
 /// A comment on an issue, or on a pull request as a whole. A later comment has a higher id.
@@ -150,7 +163,10 @@ pub struct Pull {
     pub base: Branch,
     state: Option<IssueState>,
     pub closed_at: Option<jiff::Timestamp>,
+    pub updated_at: Option<jiff::Timestamp>,
     merged_at: Option<IgnoredAny>,
+    /// For a merged pull request, the commit that its base was moved to.
+    pub merge_commit_sha: Option<CommitId>,
 }
 
 impl Pull {
@@ -231,6 +247,12 @@ pub struct BranchRule {
     /// The rule's settings, whose shape depends on its type.
     #[serde(default)]
     pub parameters: serde_json::Value,
+}
+
+/// A branch of the repository (REST API, "Get a branch").
+#[derive(Deserialize)]
+pub(super) struct NamedBranch {
+    pub name: String,
 }
 
 /// The head or the base of a pull request.

@@ -3,6 +3,7 @@
 //! Before a run, the GitHub Action reads what reviewers asked for and what became of earlier work.
 //! Afterwards it opens or updates a pull request, and replies in a review's threads.
 
+use jiff::Timestamp;
 use octocrab::models::CommentId;
 use serde::de::IgnoredAny;
 
@@ -13,9 +14,6 @@ use super::{
     requests::{Labels, NewPull, Reviewers, TextBody},
     transport::ApiRequest,
 };
-
-/// How far back the list of closed pull requests is read, since it only ever grows.
-const PAGES_OF_CLOSED_PULLS: usize = 3;
 
 /// A repository's pull requests.
 #[derive(Clone, Copy)]
@@ -37,31 +35,31 @@ impl Pulls<'_> {
         self.0.rest.list(path).await
     }
 
-    /// The 300 closed pull requests that were updated last, latest first. Merged ones are included.
-    pub async fn list_recently_closed(self) -> Result<Vec<Pull>> {
+    /// The closed pull requests that were updated after `since`, latest first, and perhaps some
+    /// older ones. Merged ones are included. Of a very long list, only the start is read.
+    pub async fn list_closed_since(self, since: Timestamp) -> Result<Vec<Pull>> {
         let query = format!("?state=closed&sort=updated&direction=desc&per_page={PER_PAGE}");
-        let pages = self
-            .0
-            .rest
-            .first_pages(self.path(&query), PAGES_OF_CLOSED_PULLS);
+        let is_older = |pull: &Pull| pull.updated_at.is_some_and(|at| at < since);
+        let pages = self.0.rest.pages_until(self.path(&query), is_older);
         Ok(pages.await?.items)
     }
 
-    /// The open pull request from `branch` of this repository, if there is one.
-    async fn find_open(self, branch: &str) -> Result<Option<Pull>> {
+    /// The pull requests from `branch` of this repository, whose `state` is `open` or `closed`.
+    pub async fn list_from(self, state: &str, branch: &str) -> Result<Vec<Pull>> {
         let owner = self.0.repository.split('/').next().unwrap_or_default();
         // The filter takes the form `owner:branch` (REST API, "List pull requests").
         let head = encode(&format!("{owner}:{branch}"));
-        let path = self.path(&format!("?state=open&head={head}&per_page={PER_PAGE}"));
-        let pulls: Vec<Pull> = self.0.rest.list(path).await?;
-        Ok(pulls.into_iter().find(|pull| pull.head.name == branch))
+        let path = self.path(&format!("?state={state}&head={head}&per_page={PER_PAGE}"));
+        let mut pulls: Vec<Pull> = self.0.rest.list(path).await?;
+        pulls.retain(|pull| pull.head.name == branch);
+        Ok(pulls)
     }
 
     /// Opens a pull request, or returns the one that its branch has open already.
     pub async fn create(self, new: &NewPull) -> Result<Pull> {
         let request = ApiRequest::post(self.path(""), new);
         // After a lost reply, this tells whether the pull request was opened.
-        let find = async || self.find_open(&new.head).await;
+        let find = async || Ok(self.list_from("open", &new.head).await?.pop());
         match self.0.send_with_push_token(&request, &find).await {
             Err(error @ ApiError::PullExists(_)) => find().await?.ok_or(error),
             other => other,

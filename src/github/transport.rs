@@ -143,7 +143,7 @@ impl Transport {
 
     /// Every item of a list, by following the `Link` header of each page.
     pub async fn list<Item: DeserializeOwned>(&self, path: String) -> Result<Vec<Item>, ApiError> {
-        let FirstPages { items, has_more } = self.first_pages(path.clone(), MAX_PAGES).await?;
+        let FirstPages { items, has_more } = self.pages_until(path.clone(), |_| false).await?;
         if has_more {
             return Err(ApiError::Other(format!(
                 "the list at {path} has more than {} items, which is the most that Foreman reads: close some, or go on in a new issue or pull request",
@@ -153,18 +153,20 @@ impl Transport {
         Ok(items)
     }
 
-    /// Reads a list up to the given number of `pages`.
-    pub async fn first_pages<Item: DeserializeOwned>(
+    /// Reads a list up to the first page that has an item which `is_far_enough`, and to
+    /// [`MAX_PAGES`] at most.
+    pub async fn pages_until<Item: DeserializeOwned>(
         &self,
         path: String,
-        pages: usize,
+        is_far_enough: impl Fn(&Item) -> bool,
     ) -> Result<FirstPages<Item>, ApiError> {
         let mut items = Vec::new();
         let mut request = ApiRequest::get(path);
-        for _ in 0..pages {
+        for _ in 0..MAX_PAGES {
             let page: Page<Item> = self.send(&request).await?;
+            let is_last = page.items.iter().any(&is_far_enough);
             items.extend(page.items);
-            match page.next {
+            match page.next.filter(|_| !is_last) {
                 Some(next) => request = ApiRequest::get(next.to_string()),
                 None => {
                     return Ok(FirstPages {

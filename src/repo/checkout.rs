@@ -13,7 +13,10 @@ use std::{
 use anyhow::{Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 
-use super::git::{Git, GitError};
+use super::{
+    git::{Git, GitError},
+    objects::Objects,
+};
 use crate::{model::CommitId, process::ExecEnv};
 
 /// The file in a worktree's git directory that a run locks. It stays after the run.
@@ -93,6 +96,11 @@ impl Checkout {
                 bail!("`{revision}` is not a commit in this checkout: check the name, or fetch it")
             }
         }
+    }
+
+    /// Opens the checkout's objects for reading.
+    pub fn objects(&self) -> Result<Objects> {
+        Objects::in_dir(&self.common_dir.join("objects"), &self.object_format)
     }
 
     /// The file that a run locks, to keep other runs out of this worktree.

@@ -5,8 +5,8 @@
 //! bring is not the worker's work. So after each *capture*, which turns the checkout's files into a
 //! tree, their changes are applied to the start tree too, and the work is compared with that.
 //!
-//! The two functions at the end find conflicts with upstream, and pack its commits for the worker
-//! to merge. The *store* is Foreman's own git directory, where all new objects go.
+//! The functions at the end find conflicts with upstream, and pack its commits for the worker to
+//! merge. The *store* is Foreman's own git directory, where all new objects go.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -171,6 +171,52 @@ fn union(
         Some(&mut options),
     )?;
     Ok(Some(store.write_blob(own, merged.content())?))
+}
+
+/// What a merge does to one file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileMerge {
+    /// The file has the change already.
+    Unchanged,
+    Changed,
+    Conflict,
+    /// It cannot be read, as in a partial clone.
+    Unknown,
+}
+
+/// What merging `change` into `tree` would do. It needs no history, and writes nothing.
+pub fn try_file(objects: &Objects, change: &Change, tree: &TreeId) -> Result<FileMerge> {
+    let own = objects.entry(tree, &change.path);
+    if own == change.new {
+        return Ok(FileMerge::Unchanged);
+    }
+    if own == change.old {
+        return Ok(FileMerge::Changed);
+    }
+    // One side has deleted what the other has changed.
+    let (Some(own), Some(theirs)) = (own, change.new) else {
+        return Ok(FileMerge::Conflict);
+    };
+    let ancestor = change.old.and_then(|old| objects.blob(old));
+    let (Some(ours), Some(theirs)) = (objects.blob(own), objects.blob(theirs)) else {
+        return Ok(FileMerge::Unknown);
+    };
+    if ancestor.is_none() && change.old.is_some() {
+        return Ok(FileMerge::Unknown);
+    }
+    let merged = git2::merge_file(
+        &merge_input(ancestor.as_ref()),
+        &merge_input(Some(&ours)),
+        &merge_input(Some(&theirs)),
+        None,
+    )?;
+    Ok(if !merged.is_automergeable() {
+        FileMerge::Conflict
+    } else if merged.content() == ours.content() {
+        FileMerge::Unchanged
+    } else {
+        FileMerge::Changed
+    })
 }
 
 /// One side of a merge. A file that does not exist counts as empty.

@@ -213,6 +213,31 @@ fn where_signatures_are_demanded_github_makes_the_commits_and_setup_still_avoids
 }
 
 #[test]
+#[ignore = "makes many runs"]
+fn signed_commits_can_merge_a_workflow_and_with_a_push_token_change_one() {
+    let mut action = Action::new(Project::new());
+    let event = action.open_pull(&format!("{FIX}; printf '\\0\\1' >ours.bin"));
+    let signatures = ("main", json!({"type": "required_signatures"}));
+    action.github.state().rules.push(signatures);
+    action.push_to_main(
+        "mkdir -p .github/workflows; echo a >.github/workflows/ci.yml; printf '\\0\\2' >theirs.bin",
+    );
+    action.project.worker("git merge -q --no-edit origin/main");
+    action.on("pull_request", &event).ends("FINISH", 0);
+    action.github.git("merge-base --is-ancestor main feature");
+    assert_eq!(action.github.count_requests("git/blobs"), 0);
+
+    action
+        .project
+        .set("push-token", crate::support::github::PUSH_TOKEN)
+        .worker("echo b >.github/workflows/ci.yml");
+    let step = action.comment(7, "writer", "/foreman Change the workflow.");
+    let branch = step.output("branch");
+    let show = format!("show -s --format=%cn {branch} {branch}:.github/workflows/ci.yml");
+    assert_eq!(action.github.git(&show), "GitHub\nb");
+}
+
+#[test]
 fn a_rule_about_names_or_messages_is_known_before_the_worker_starts() {
     let rule = |kind, pattern| json!({"type": kind, "parameters": {"operator": "starts_with", "pattern": pattern}});
     let mut action = Action::new(Project::new());

@@ -21,6 +21,7 @@ mod checkouts;
 mod commands;
 mod conventions;
 mod debug_log;
+mod deleted_branches;
 mod evidence;
 mod faults;
 mod follow_ups;

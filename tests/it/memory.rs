@@ -91,14 +91,65 @@ fn a_rejected_change_is_explained_to_the_worker_and_needs_an_approval_to_come_ba
     assert_eq!(action.github.pulls().len(), 2);
 }
 
+/// Closes the pull request `number` in the name of the account `by`.
+fn close(action: &Action, number: usize, by: &str) {
+    let pull = &mut action.github.state().issues[number - 1];
+    pull["state"] = "closed".into();
+    pull["events"] = json!([{"event": "closed", "actor": {"login": by}}]);
+}
+
 #[test]
-fn a_merged_pull_request_is_no_rejection() {
+fn neither_a_merge_nor_a_bots_closing_is_a_rejection() {
     let mut action = Action::new(Project::new());
     night(&mut action).ends("FINISH", 0);
-    action.github.state().issues[0]["state"] = "closed".into();
-    action.github.state().issues[0]["merged_at"] = "2026-03-03T00:00:00Z".into();
+    close(&action, 1, "stale[bot]");
+    action.say(1, "writer", "Mind the newline.");
+    let mut merged = action.issue(1);
+    merged["title"] = "Merged".into();
+    action.github.state().add_issue("writer", merged, "");
+    close(&action, 2, "writer");
+    action.github.state().issues[1]["merged_at"] = "2026-03-03T00:00:00Z".into();
+
     night(&mut action).ends("FINISH", 0);
-    assert_lacks(&action.project.note("worker-1"), &["closed unmerged"]);
+    let told = action.project.note("worker-1");
+    assert_has(&told, &["no verdict", "Mind the newline."]);
+    assert_lacks(&told, &["closed unmerged", "Merged"]);
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn a_change_that_bots_keep_closing_needs_a_person_and_one_that_has_landed_is_forgotten() {
+    let mut action = Action::new(Project::new());
+    for number in 1..=3 {
+        night(&mut action).ends("FINISH", 0);
+        close(&action, number, "policy[bot]");
+    }
+    night(&mut action).ends("ESCALATE", 3);
+    assert_has(&action.project.note("worker-2"), &["made the same change"]);
+
+    action.github.state().issues[3]["state"] = "closed".into();
+    close(&action, 3, "writer");
+    action.push_to_main(&format!("{FIX}; echo a >other.txt"));
+    action.project.worker("echo news >NEWS");
+    night(&mut action).ends("FINISH", 0);
+    assert_lacks(&action.project.note("worker-1"), &["Earlier runs"]);
+}
+
+#[test]
+fn a_rejection_is_found_behind_hundreds_of_other_pull_requests() {
+    let mut action = Action::new(Project::new());
+    let sha = action.github.git("rev-parse main");
+    let base = json!({"ref": "main", "sha": sha});
+    let names = (0..400).map(|n| format!("topic-{n}"));
+    for (index, name) in names.chain(["foreman/night/1".into()]).enumerate() {
+        let head = json!({"ref": name, "sha": "1".repeat(40), "repo": {"full_name": "octo/demo"}});
+        let pull = json!({"title": name, "head": head, "base": base, "pull_request": {}});
+        action.github.state().add_issue("writer", pull, "");
+        close(&action, index + 1, "writer");
+    }
+    action.project.set("key", "night");
+    night(&mut action).ends("FINISH", 0);
+    assert_has(&action.project.note("worker-1"), &["Pull request 401:"]);
 }
 
 #[test]

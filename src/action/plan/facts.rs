@@ -12,6 +12,8 @@
 //! pull request. Writers are the people with write access, and `Writers::quote` drops what anybody
 //! else said.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 
 use super::{
@@ -35,7 +37,7 @@ use crate::{
 
 /// Fills in the facts that only GitHub knows.
 pub struct FactFinder<'a> {
-    pub client: &'a GitHubClient,
+    pub client: &'a Arc<GitHubClient>,
     pub writers: &'a Writers<'a>,
     pub workspace: &'a Workspace,
     pub settings: &'a Settings,
@@ -137,7 +139,8 @@ impl FactFinder<'_> {
     /// compared with them.
     async fn add_rejections(&self, facts: &mut PlanFacts) {
         let is_own = |pull: &Pull| self.is_own(pull, facts);
-        let rejections = rejections::recall(self.client, self.writers, is_own).await;
+        let rejections =
+            rejections::recall(self.client, self.writers, self.workspace, is_own).await;
         let what = "Cannot tell whether earlier work was rejected";
         let rejections = self
             .warnings

@@ -9,6 +9,7 @@
 //! 4. `decide` turns those facts into the `RunPlan` of `run_plan`. It does no I/O.
 
 pub mod base;
+mod closing;
 pub mod command;
 pub mod conversation;
 pub mod decide;

@@ -227,6 +227,7 @@ impl RunPlan {
             },
             // This takes the work if someone has pushed to `branch` meanwhile.
             spare_branch: format!("{prefix}{}", self.run),
+            branch_prefix: self.settings.branch_prefix.clone(),
             target: self.target.clone(),
             pull: self.kind.pull(),
             upstream: self.upstream.clone(),

@@ -3,6 +3,8 @@
 //!
 //! A key is the name of one job, and a marker is the hidden line in which a run left its state.
 
+use std::sync::Arc;
+
 use anyhow::{Context, Result};
 
 use super::{decide::PlanFacts, trigger::SkipReason};
@@ -15,14 +17,14 @@ use crate::{
         stored_request,
         tags::{self, check_name},
     },
-    delivery::branch_prefix_for,
+    delivery::{PlannedRoute, WorkRoute, branch_prefix_for},
     github::{GitHubClient, Issue},
     settings::Settings,
 };
 
 /// What it takes to read the questions that a schedule may wait for.
 pub struct ScheduleReader<'a> {
-    pub client: &'a GitHubClient,
+    pub client: &'a Arc<GitHubClient>,
     pub workspace: &'a Workspace,
     pub settings: &'a Settings,
     pub warnings: &'a StepWarnings,
@@ -39,7 +41,7 @@ impl ScheduleReader<'_> {
         // A question that was not posted is the key's latest. It has no issue to close, so a person
         // drops it by deleting its branch.
         if let Some(question) = unposted
-            && (question.marker.branch.is_none() || self.has_saved_work(&question.marker).await?)
+            && self.deleted_branch(&question.marker).await?.is_none()
         {
             let (marker, url) = (question.marker.clone(), question.run_url.clone());
             if self.add_question(facts, marker, &url).await? {
@@ -70,6 +72,13 @@ impl ScheduleReader<'_> {
         mut marker: Marker,
         url: &str,
     ) -> Result<bool> {
+        let route = self.route_of(&marker).await?;
+        if let WorkRoute::Deleted(branch) = &route {
+            self.warnings.add(&format!(
+                "The branch `{branch}` was deleted, so no answer can resume {url}, and the job starts afresh."
+            ));
+            return Ok(false);
+        }
         // Turning `allow-failing-baseline` on answers a question about the base's failures.
         let is_answered = marker.awaits_a_green_base
             && self.settings.allow_failing_baseline
@@ -83,8 +92,8 @@ impl ScheduleReader<'_> {
         if marker.pauses && !is_answered {
             return Ok(true);
         }
-        // The saved work is of use only if it was meant for the same branch.
-        if marker.target == facts.branch && self.has_saved_work(&marker).await? {
+        // The saved work is of use only if it is meant for the same branch.
+        if marker.branch.is_some() && route.upstream().unwrap_or(&marker.target) == facts.branch {
             let restored = stored_request::restore(self.workspace, &mut marker).await;
             restored.with_context(|| format!("cannot go on from {url}"))?;
             facts.unfinished = Some(marker);
@@ -92,12 +101,27 @@ impl ScheduleReader<'_> {
         Ok(false)
     }
 
-    /// Whether the run that wrote `marker` pushed a branch, and nobody has deleted it.
-    async fn has_saved_work(&self, marker: &Marker) -> Result<bool> {
-        Ok(match &marker.branch {
-            Some(branch) => self.workspace.refs().await?.branch(branch).is_some(),
-            None => false,
-        })
+    /// Where the work of the run that wrote `marker` goes now.
+    async fn route_of(&self, marker: &Marker) -> Result<WorkRoute> {
+        if let Some(saved) = self.deleted_branch(marker).await? {
+            return Ok(WorkRoute::Deleted(saved));
+        }
+        let planned = PlannedRoute {
+            target: marker.target.clone(),
+            pull: marker.pull,
+            commit: marker.base.clone(),
+            branch_prefix: self.settings.branch_prefix.clone(),
+        };
+        self.workspace.route(self.client, planned).await
+    }
+
+    /// The branch on which the run that wrote `marker` saved its work, if somebody has deleted it.
+    async fn deleted_branch(&self, marker: &Marker) -> Result<Option<String>> {
+        let Some(saved) = &marker.branch else {
+            return Ok(None);
+        };
+        let refs = self.workspace.refs().await?;
+        Ok(refs.branch(saved).is_none().then(|| saved.clone()))
     }
 
     /// The open questions of the key.

@@ -7,7 +7,7 @@
 //! that did the job. Gates are the conditions that its work has to meet, and the timeline is the
 //! record of the run's events.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::report::StepReport;
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
         runner::key::digest,
         tags::HOW_TO_ASK_FOR_A_CHANGE,
     },
-    delivery::Pushed,
+    delivery::{Pushed, WorkRoute},
     github::NewPull,
     model::Gate,
     report::{
@@ -26,6 +26,7 @@ use crate::{
         pull_request::{self, PullText},
         question, refused_hosts,
     },
+    secrets::Redacted,
     session::{
         continuation::{self, Approvable},
         kept_probes,
@@ -41,7 +42,7 @@ const BYTES_FOR_OTHERS: usize = 5000;
 const RESERVED_BYTES: usize = 3000;
 const MAX_TITLE_BYTES: usize = 200;
 const MAX_DESCRIPTION_BYTES: usize = 8000;
-const MAX_NAMED_CONFLICTS: usize = 10;
+const MAX_NAMED_FILES: usize = 10;
 
 /// Composes the question of a run that escalated.
 pub fn question(report: &StepReport) -> Result<QuestionPost> {
@@ -146,10 +147,17 @@ pub fn pull_request(report: &StepReport) -> Result<Option<NewPull>> {
     if report.links.pull_url.is_some() {
         return Ok(None);
     }
+    if let WorkRoute::Deleted(gone) = &pushed.route {
+        bail!(
+            "the branch `{gone}` was deleted, and is not known to be merged. Restore it and open a pull request from `{}`, or take the commits after {} to another branch",
+            pushed.branch,
+            report.plan.base.short()
+        );
+    }
     Ok(Some(NewPull {
         title: title(report.plan.title.as_ref().unwrap_or(&pushed.subject)),
         head: pushed.branch.clone(),
-        base: pushed.target.clone(),
+        base: report.target().to_owned(),
         body: pull_body(report, pushed, report.plan.to_marker())?,
         draft: report.plan.settings.draft,
     }))
@@ -219,6 +227,13 @@ fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result
     if let (Some(issue), None) = (marker.job_issue, marker.pull) {
         notice = format!("Closes #{issue}.");
     }
+    if let (WorkRoute::Moved(branch), None) = (&pushed.route, report.plan.kind.pull()) {
+        notice += &format!(
+            " The job began on {}, whose place {} has taken.",
+            escape::span(&report.plan.target),
+            escape::span(branch)
+        );
+    }
     let text = PullText {
         warnings: &warnings(report, pushed),
         description: marker.description.as_deref().unwrap_or(&pushed.subject),
@@ -245,14 +260,26 @@ fn digest_of(text: &str) -> String {
 /// A paragraph for each thing that stands between the work and its merge.
 fn warnings(report: &StepReport, pushed: &Pushed) -> String {
     let mut lines = Vec::new();
-    if let (Some(branch), [_, ..]) = (&report.plan.upstream, pushed.conflicts.as_slice()) {
-        let paths = pushed.conflicts.iter().take(MAX_NAMED_CONFLICTS);
-        let mut paths: Vec<_> = paths.map(|path| escape::span(path)).collect();
-        paths.extend(text::and_more(pushed.conflicts.len(), MAX_NAMED_CONFLICTS));
+    let merge = &pushed.mergeability;
+    let upstream = escape::span(&merge.upstream);
+    if !merge.conflicts.is_empty() {
         lines.push(format!(
-            "⚠️ **This conflicts with {} as it is now,** in {}. The checks ran without that merge. Until the conflict is gone, give `/foreman` commands in a plain comment: GitHub may start no workflow for a review.",
-            escape::span(branch),
-            paths.join(", ")
+            "⚠️ **This conflicts with {upstream} as it is now,** in {}. The checks ran without that merge. Until the conflict is gone, give `/foreman` commands in a plain comment: GitHub may start no workflow for a review.",
+            files(&merge.conflicts)
+        ));
+    }
+    if !merge.foreign_files.is_empty() {
+        let rebase = format!(
+            "git rebase --onto origin/{} {}",
+            merge.upstream,
+            report.plan.base.short()
+        );
+        lines.push(format!(
+            "⚠️ **The diff also has changes that are not part of this work,** in {}. \
+             They are from commits that it builds on and {upstream} lacks, as after a squash or a rebase. \
+             Merging brings along any that {upstream} never took or has undone. {} leaves them out.",
+            files(&merge.foreign_files),
+            escape::span(&rebase)
         ));
     }
     if let Some(refused) = pushed.refused_messages.first() {
@@ -263,6 +290,14 @@ fn warnings(report: &StepReport, pushed: &Pushed) -> String {
     }
     lines.extend(why_it_is_apart(report, pushed));
     lines.join("\n\n")
+}
+
+/// Names the first of `paths`, and counts the rest.
+fn files(paths: &[Redacted]) -> String {
+    let named = paths.iter().take(MAX_NAMED_FILES);
+    let mut named: Vec<_> = named.map(|path| escape::span(path)).collect();
+    named.extend(text::and_more(paths.len(), MAX_NAMED_FILES));
+    named.join(", ")
 }
 
 /// The warning for work that was meant for a pull request, but went to a branch of its own.

@@ -9,7 +9,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -298,8 +298,15 @@ impl<'a> Publisher<'a> {
             return Ok(());
         };
         let (pulls, settings) = (Pulls(self.client), &report.plan.settings);
-        let pull =
-            with_permission_hint(WorkflowPermission::PullRequests, pulls.create(&new).await)?;
+        let pull = match pulls.create(&new).await {
+            // The base may have been deleted in the seconds since the push.
+            Err(error @ ApiError::Invalid(_)) => bail!(
+                "GitHub takes none from `{}` into `{}`, so see whether both still exist, and open it by hand: {error}",
+                new.head,
+                new.base
+            ),
+            created => with_permission_hint(WorkflowPermission::PullRequests, created)?,
+        };
         if !settings.labels.is_empty() {
             let labelled = pulls.add_labels(pull.number, &settings.labels).await;
             let labelled = with_permission_hint(WorkflowPermission::PullRequests, labelled);

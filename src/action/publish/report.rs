@@ -13,7 +13,7 @@ use crate::{
         runner::{output::Outputs, workflow::RunningWorkflow},
         tags::QUESTION_LINK,
     },
-    delivery::Pushed,
+    delivery::{Pushed, WorkRoute},
     model::{Finding, Outcome, RunSummary},
     report::{
         DisplayStatus,
@@ -97,6 +97,17 @@ impl<'a> StepReport<'a> {
         match self.status {
             DisplayStatus::Finish => self.pushed,
             _ => None,
+        }
+    }
+
+    /// The branch that a new pull request for the work goes into.
+    pub fn target(&self) -> &'a str {
+        let plan = self.plan;
+        match (self.pushed.map(|pushed| &pushed.route), &plan.upstream) {
+            (Some(WorkRoute::Moved(branch)), _) => branch,
+            // This is the target, unless that was merged or renamed before the run.
+            (_, Some(upstream)) if plan.kind.pull().is_none() => upstream,
+            _ => &plan.target,
         }
     }
 
@@ -238,7 +249,7 @@ impl<'a> StepReport<'a> {
         if let Some(url) = &self.links.pull_url {
             sentences.push(format!("**Next: [review the pull request]({url}).**"));
         } else if let Some(branch) = self.branch() {
-            let url = self.workflow.compare_url(&self.plan.target, branch);
+            let url = self.workflow.compare_url(self.target(), branch);
             sentences.push(format!(
                 "The work is on {} ([compare]({url})).",
                 escape::span(branch)

@@ -3,14 +3,16 @@
 //! git blocks, so each method runs it off the runtime's thread, and a cancel kills it. In the
 //! container Foreman is root, and the checkout belongs to the runner's account.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::inputs::Inputs;
 use crate::{
-    delivery::{HiddenRefs, Remote, RemoteRefs, require_checkout_of},
+    delivery::{
+        HiddenRefs, PlannedRoute, Remote, RemoteHistory, RemoteRefs, WorkRoute, require_checkout_of,
+    },
     github::GitHubClient,
     model::CommitId,
     process::{Account, interruptible},
@@ -115,8 +117,36 @@ impl Workspace {
 
     /// Lists GitHub's branches and tags.
     pub async fn refs(&self) -> Result<RemoteRefs> {
-        self.run_git(|checkout, remote| remote.list_refs(checkout))
+        self.run_git(|checkout, remote| remote.list_refs(&checkout.git))
             .await
+    }
+
+    /// Where work goes now that was `planned` to go somewhere.
+    pub async fn route(
+        &self,
+        client: &Arc<GitHubClient>,
+        planned: PlannedRoute,
+    ) -> Result<WorkRoute> {
+        self.ask_history(client, move |history| planned.now(history))
+            .await
+    }
+
+    /// Runs `ask`, which may block, on the repository's history as GitHub has it.
+    pub async fn ask_history<T: Send + 'static>(
+        &self,
+        client: &Arc<GitHubClient>,
+        ask: impl FnOnce(&RemoteHistory) -> T + Send + 'static,
+    ) -> Result<T> {
+        let client = client.clone();
+        self.run_git(move |checkout, remote| {
+            Ok(ask(&RemoteHistory {
+                remote,
+                client: &client,
+                git: checkout.git.clone(),
+                objects: checkout.objects()?,
+            }))
+        })
+        .await
     }
 
     /// Fetches those of `commits` that the checkout lacks.

@@ -61,6 +61,8 @@ pub struct State {
     pub reactions: Vec<String>,
     /// Each with the start of the names of its branches.
     pub rules: Vec<(&'static str, Value)>,
+    /// The old and the new name of each branch that was renamed.
+    pub renamed: Vec<(&'static str, &'static str)>,
     labels: Vec<Value>,
 }
 
@@ -369,6 +371,16 @@ impl State {
                     sha => Reply::json(200, json!({"merge_base_commit": {"sha": sha}})),
                 }
             }
+            ("GET", ["branches", name]) => match self.renamed.iter().find(|it| it.0 == *name) {
+                Some((_, new)) => Reply::text(301, "").with(
+                    "location",
+                    &format!("/api/v3/repos/octo/demo/branches/{new}"),
+                ),
+                None if self.renamed.iter().any(|it| it.1 == *name) => {
+                    Reply::json(200, json!({"name": name}))
+                }
+                None => error(404, "Branch not found"),
+            },
             ("GET", ["rules", "branches", name @ ..]) => {
                 let rules = self
                     .rules
@@ -467,6 +479,10 @@ impl State {
             (_, ["issues", number] | ["issues", number, "labels"]) => {
                 merge(&mut self.issues[index(number)], body);
                 Reply::json(200, self.issues[index(number)].clone())
+            }
+            ("GET", ["issues", number, "events"]) => {
+                let events = self.issues[index(number)]["events"].as_array();
+                page(request, events.into_iter().flatten().collect())
             }
             ("GET", ["issues", number, "comments"]) => {
                 let comments = self

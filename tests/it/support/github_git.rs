@@ -6,7 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{
-    github::error,
+    github::{PUSH_TOKEN, error},
     http::{Reply, Request},
     sh,
 };
@@ -18,8 +18,13 @@ pub(super) fn answer(request: &Request, parts: &[&str], remote: &Path) -> Reply 
     let body = request.json();
     let holds =
         |command: String| sh(remote, &format!("{command} >/dev/null && echo yes || true")) == "yes";
+    let is_a_person = request.header("authorization").contains(PUSH_TOKEN);
     let sha = match parts {
         ["blobs"] => blob(remote, &STANDARD.decode(text(&body["content"])).unwrap()),
+        ["trees"] if !is_a_person && body.to_string().contains(".github/workflows/") => {
+            return error(403, "Resource not accessible by integration");
+        }
+        ["commits"] if is_a_person => return error(422, "A person's commit is not signed"),
         ["trees"] => tree(remote, &body),
         ["commits"] => {
             std::fs::write(remote.join("input"), text(&body["message"])).unwrap();
