@@ -11,12 +11,12 @@
 //! push. "Upstream" is the branch that the work is to be merged into.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     path::Path,
 };
 
 use anyhow::Result;
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 
 use super::message::Messages;
 use crate::{
@@ -36,11 +36,20 @@ pub struct StartingPoint {
     pub(super) head: CommitId,
     /// The tips of the remote's branches. The worker may merge them, and they keep their ids.
     published: Vec<CommitId>,
-    /// The changes that were not committed, such as the output of `setup`.
+    /// The changes that were not committed, such as the output of `setup`, in order of path.
     uncommitted: Vec<Change>,
 }
 
+/// What a commit is to have in place of some of the worker's files: the new side of each change.
+type Corrections = BTreeMap<BString, Change>;
+
 impl StartingPoint {
+    /// The change to `path` that was not committed, if there was one.
+    fn uncommitted_at(&self, path: &BString) -> Option<&Change> {
+        let index = self.uncommitted.binary_search_by(|it| it.path.cmp(path));
+        Some(&self.uncommitted[index.ok()?])
+    }
+
     /// The files as `setup` left them on `commit`, which is where it ran. `None` if that is the
     /// commit that the run starts from.
     pub fn as_set_up_on(&self, repo: &Repo, commit: &CommitId) -> Result<Option<TreeId>> {
@@ -255,24 +264,37 @@ impl History<'_> {
             tracing::debug!("{head} does not follow {start}, so the work becomes one commit");
             return Ok(start.clone());
         }
+        let commits = self.unpublished_commits(head)?;
+        let litter = self.removed_litter(&commits, &work.tree)?;
         // The oldest comes first, so the copies of a commit's parents are known when it is reached.
         let mut copies = HashMap::new();
-        for id in self.unpublished_commits(head)? {
-            if let Some(copy) = self.copy_if_unfit(&id, &copies, &work.tree)? {
-                copies.insert(id, copy);
+        let (mut previous, mut corrections) = (start.clone(), Corrections::new());
+        for id in commits {
+            let tree = self.objects.tree_of(&id)?;
+            // Only the files that differ from the previous commit's are looked at again. Looking at
+            // all of the work for each commit would take too long when both are many.
+            let changes = self
+                .objects
+                .changes(&self.objects.tree_of(&previous)?, &tree)?;
+            self.correct(&changes, &litter, &mut corrections)?;
+            let tree = self.with_corrections(&tree, &corrections)?;
+            if let Some(copy) = self.copy_if_unfit(&id, &tree, &copies)? {
+                copies.insert(id.clone(), copy);
             }
+            previous = id;
         }
         Ok(copies.get(head).unwrap_or(head).clone())
     }
 
     /// Returns what replaces the commit `id`, or `None` if it can be pushed as it is.
     ///
-    /// `copies` has the replacements of earlier commits, and `last_tree` is the work's final tree.
+    /// `tree` is what may be published of its files, and `copies` has the replacements of earlier
+    /// commits.
     fn copy_if_unfit(
         &self,
         id: &CommitId,
+        tree: &TreeId,
         copies: &HashMap<CommitId, CommitId>,
-        last_tree: &TreeId,
     ) -> Result<Option<CommitId>> {
         let commit = self.objects.commit(id)?;
         let message = commit.message_raw_bytes().to_str_lossy();
@@ -281,13 +303,12 @@ impl History<'_> {
             .parent_ids()
             .map(|parent| CommitId::new(parent.to_string()))
             .collect();
-        let tree = self.without_litter(&self.publishable_tree(&old_tree)?, last_tree)?;
         let parents: Vec<_> = old_parents
             .iter()
             .map(|parent| copies.get(parent).unwrap_or(parent).clone())
             .collect();
         if let ([parent], [old_parent]) = (parents.as_slice(), old_parents.as_slice())
-            && tree == self.objects.tree_of(parent)?
+            && *tree == self.objects.tree_of(parent)?
             && old_tree != self.objects.tree_of(old_parent)?
         {
             // All that the commit changed is left out, so the commit is dropped.
@@ -299,14 +320,14 @@ impl History<'_> {
             .header_field_bytes("committer")?
             .starts_with(git_identity().as_bytes());
         if is_marked
-            && tree == old_tree
+            && *tree == old_tree
             && parents == old_parents
             && escape::plain(&message) == message
         {
             return Ok(None);
         }
         let copy = self.write(&CommitToWrite {
-            tree: &tree,
+            tree,
             parents: &parents,
             author: &commit.header_field_bytes("author")?,
             committer: foreman_at(commit.time().seconds()).as_bytes(),
@@ -335,70 +356,89 @@ impl History<'_> {
 
     /// `tree` without what was uncommitted at the start, and without what is held back.
     fn publishable_tree(&self, tree: &TreeId) -> Result<TreeId> {
-        let mut edits = Vec::new();
-        for earlier in &self.start.uncommitted {
-            let current = self.objects.entry(tree, &earlier.path);
-            // A file that the worker left alone goes back to its committed state. In one that it
-            // edited, only the earlier lines do, and if they cannot the worker's version stands.
-            let wanted = if current == earlier.new {
-                earlier.old
-            } else {
-                self.revert_in_file(earlier, current)?.or(current)
-            };
-            if wanted != current {
-                edits.push(Change {
-                    path: earlier.path.clone(),
-                    old: current,
-                    new: wanted,
-                });
-            }
-        }
-        let own = self.repo.store.with_changes(tree, &edits)?;
-        let undone: Vec<_> = self
-            .held_back_of(&own)?
-            .iter()
-            .map(Change::reversed)
-            .collect();
-        self.repo.store.with_changes(&own, &undone)
+        let start_tree = self.objects.tree_of(&self.start.head)?;
+        let changes = self.objects.changes(&start_tree, tree)?;
+        let mut corrections = Corrections::new();
+        self.correct(&changes, &HashSet::new(), &mut corrections)?;
+        self.with_corrections(tree, &corrections)
     }
 
-    /// `tree` without the litter, such as logs, that the worker added and had removed again by its
-    /// `last_tree`.
-    fn without_litter(&self, tree: &TreeId, last_tree: &TreeId) -> Result<TreeId> {
-        let mut changes = self
-            .objects
-            .changes(&self.objects.tree_of(&self.start.head)?, tree)?;
-        let listed = litter::among(self.objects, &changes);
-        changes.retain(|change| {
-            listed.keys().any(|it| litter::covers(it, &change.name()))
-                && change.old.is_none()
-                && self.objects.entry(last_tree, &change.path).is_none()
-        });
-        let undone: Vec<_> = changes.iter().map(Change::reversed).collect();
-        self.repo.store.with_changes(tree, &undone)
+    /// Brings `corrections` up to date with the new sides of `changes`. The files in `litter` are
+    /// to be left out.
+    fn correct(
+        &self,
+        changes: &[Change],
+        litter: &HashSet<BString>,
+        corrections: &mut Corrections,
+    ) -> Result<()> {
+        let start_tree = self.objects.tree_of(&self.start.head)?;
+        let upstream = self.repo.old_committed_tree(self.objects)?;
+        for change in changes {
+            let mut wanted = change.clone();
+            wanted.new = self.workers_own_version(change)?;
+            if litter.contains(&change.path) || self.must_hold_back(&wanted, &upstream) {
+                let committed = self.objects.entry(&start_tree, &change.path);
+                wanted.new = committed.filter(|entry| !entry.is_tree());
+            }
+            if wanted.new == change.new {
+                corrections.remove(&change.path);
+            } else {
+                corrections.insert(change.path.clone(), wanted);
+            }
+        }
+        Ok(())
+    }
+
+    fn with_corrections(&self, tree: &TreeId, corrections: &Corrections) -> Result<TreeId> {
+        let edits: Vec<_> = corrections.values().cloned().collect();
+        self.repo.store.with_changes(tree, &edits)
+    }
+
+    /// The new side of `change`, without what was uncommitted at the start.
+    fn workers_own_version(&self, change: &Change) -> Result<Option<Entry>> {
+        let Some(earlier) = self.start.uncommitted_at(&change.path) else {
+            return Ok(change.new);
+        };
+        // A file that the worker left alone goes back to its committed state. In one that it
+        // edited, only the earlier lines do, and if they cannot the worker's version stands.
+        if change.new == earlier.new {
+            return Ok(earlier.old);
+        }
+        Ok(self.revert_in_file(earlier, change.new)?.or(change.new))
+    }
+
+    /// The litter, such as logs, that the worker added in any of `commits` and had removed again by
+    /// its `last_tree`.
+    fn removed_litter(&self, commits: &[CommitId], last_tree: &TreeId) -> Result<HashSet<BString>> {
+        let start_tree = self.objects.tree_of(&self.start.head)?;
+        let is_in = |tree, change: &Change| self.objects.entry(tree, &change.path).is_some();
+        let mut added = Vec::new();
+        for commit in commits {
+            let changes = self.objects.changes_of(commit)?.into_iter();
+            added.extend(changes.filter(|it| it.old.is_none() && !is_in(&start_tree, it)));
+        }
+        let listed = litter::among(self.objects, &added);
+        added.retain(|it| litter::is_listed(&listed, &it.path) && !is_in(last_tree, it));
+        Ok(added.into_iter().map(|change| change.path).collect())
     }
 
     /// The changes in `tree` that no commit is to have, because GitHub would not take them.
     pub fn held_back_of(&self, tree: &TreeId) -> Result<Vec<Change>> {
-        let HeldBack {
-            workflow_files,
-            over,
-            lfs_objects,
-        } = &self.held_back;
-        if !workflow_files && over.is_none() && lfs_objects.is_empty() {
-            return Ok(Vec::new());
-        }
         let start_tree = self.objects.tree_of(&self.start.head)?;
         let mut changes = self.objects.changes(&start_tree, tree)?;
         // This is the base commit's tree, with what the work has merged from upstream.
         let upstream = self.repo.old_committed_tree(self.objects)?;
+        // What `setup` changed is left out anyway.
         changes.retain(|change| {
-            // What `setup` changed is left out anyway, and GitHub has what upstream brought.
-            self.is_held_back(change)
-                && !self.start.uncommitted.contains(change)
-                && change.new != self.objects.entry(&upstream, &change.path)
+            self.must_hold_back(change, &upstream)
+                && self.start.uncommitted_at(&change.path) != Some(change)
         });
         Ok(changes)
+    }
+
+    /// Whether no commit is to have `change`. GitHub has the files of `upstream` already.
+    fn must_hold_back(&self, change: &Change, upstream: &TreeId) -> bool {
+        self.is_held_back(change) && change.new != self.objects.entry(upstream, &change.path)
     }
 
     /// Whether `change` is of a kind that is held back, whoever made it.
@@ -414,6 +454,9 @@ impl History<'_> {
                 .is_some_and(|size| size > limit)
         {
             return true;
+        }
+        if held_back.lfs_objects.is_empty() {
+            return false;
         }
         let lfs_id = change.new.and_then(|entry| self.lfs_id(entry));
         lfs_id.is_some_and(|id| held_back.lfs_objects.contains(&id))

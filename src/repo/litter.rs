@@ -7,11 +7,14 @@
 //! The names come from `paths`, Foreman's table of well-known ones. A *marker* is an entry, such as
 //! `pyvenv.cfg`, that shows what the directory around it is.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt,
+};
 
 use bstr::ByteSlice;
 
-use super::objects::{Change, Objects};
+use super::objects::{Change, Objects, with_its_dirs};
 use crate::paths::{self, Certainty, KnownName, PathKind};
 
 /// How a program or a shared library begins: ELF (elf(5)), and 64-bit Mach-O.
@@ -55,6 +58,11 @@ pub fn among(objects: &Objects, changes: &[Change]) -> BTreeMap<String, Litter> 
     among_new_files(changes, |change| is_a_program(objects, change))
 }
 
+/// Whether the file at `path` is part of the litter that [`among`] has `listed`.
+pub fn is_listed(listed: &BTreeMap<String, Litter>, path: &[u8]) -> bool {
+    with_its_dirs(path).any(|it| listed.contains_key(&*it.to_str_lossy()))
+}
+
 /// Whether `path` is the `listed` file, or is in the `listed` directory.
 pub fn covers(listed: &str, path: &str) -> bool {
     listed == path || (listed.ends_with('/') && path.starts_with(listed))
@@ -81,8 +89,10 @@ fn among_new_files(
     }
     // A directory may be known only by its marker, after some of its files have been listed.
     let dirs = found.keys().filter(|it| it.ends_with('/'));
-    let dirs: Vec<_> = dirs.cloned().collect();
-    found.retain(|path, _| !dirs.iter().any(|dir| path != dir && path.starts_with(dir)));
+    let dirs: HashSet<_> = dirs.map(|dir| dir.clone().into_bytes()).collect();
+    found.retain(|path, _| {
+        !with_its_dirs(path.as_bytes()).any(|dir| dir != path.as_bytes() && dirs.contains(dir))
+    });
     found
 }
 

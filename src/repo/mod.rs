@@ -15,6 +15,7 @@
 pub mod busy;
 mod capture;
 mod checkout;
+mod comparisons;
 pub mod credentials;
 pub mod elsewhere;
 pub mod env_files;

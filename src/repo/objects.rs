@@ -6,12 +6,21 @@
 //! worker (the coding agent) can delete others. Lookups of one thing answer that with `None`, and
 //! comparisons with an error.
 
-use std::{borrow::Cow, collections::BTreeMap, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+use std::{
+    borrow::Cow,
+    cell::RefCell,
+    collections::{BTreeMap, HashMap},
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
-use git2::{FileMode, ObjectFormat, Odb, Oid, Repository, RepositoryOpenFlags, Sort};
+use git2::{FileMode, ObjectFormat, ObjectType, Odb, Oid, Repository, RepositoryOpenFlags, Sort};
 
+use super::comparisons::Comparisons;
 use crate::{
     model::{CommitId, TreeId},
     text,
@@ -19,12 +28,22 @@ use crate::{
 
 /// The size of the largest file that Foreman compares by lines or parses.
 const MAX_TEXT_BYTES: usize = 4 * 1024 * 1024;
+/// A directory with more entries than this is kept in memory after a lookup. libgit2 keeps only
+/// trees of up to 4 kB (its `cache.c`), and would read a larger one again for each of its files.
+const MAX_SMALL_DIR_ENTRIES: usize = 40;
+/// How many large directories are kept. Lookups come in order of path, and so need few at a time.
+const MAX_LARGE_DIRS: usize = 32;
 
 /// Read access to the git objects of the store and of the checkout.
-pub struct Objects(Repository);
+pub struct Objects {
+    repository: Repository,
+    /// The entries of the large directories that were looked into lately, by name.
+    large_dirs: RefCell<HashMap<Oid, HashMap<Vec<u8>, Entry>>>,
+    comparisons: Arc<Comparisons>,
+}
 
 /// What a tree holds at one path: a file, a link, a submodule or a directory.
-#[derive(Clone, Copy, Debug, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Hash, PartialEq, Eq)]
 pub struct Entry {
     pub id: Oid,
     /// git's mode, such as `0o100644` for a plain file.
@@ -101,7 +120,7 @@ impl Entry {
         self.mode == i32::from(FileMode::Commit)
     }
 
-    fn is_tree(self) -> bool {
+    pub fn is_tree(self) -> bool {
         self.mode == i32::from(FileMode::Tree)
     }
 
@@ -140,8 +159,23 @@ pub(super) fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
+/// `path`, and each directory that it lies in, with a final `/`.
+pub(super) fn with_its_dirs(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let dirs = path.find_iter("/").map(|slash| &path[..=slash]);
+    dirs.chain([path])
+}
+
 impl Objects {
-    pub(super) fn open(store: &Path) -> Result<Self> {
+    fn new(repository: Repository, comparisons: Arc<Comparisons>) -> Self {
+        Self {
+            repository,
+            large_dirs: RefCell::default(),
+            comparisons,
+        }
+    }
+
+    /// Opens the `store`. All that open it share its earlier `comparisons`.
+    pub(super) fn open(store: &Path, comparisons: &Arc<Comparisons>) -> Result<Self> {
         // `open_bare` would not read the `shallow` file, which says where the history of a shallow
         // clone ends (gitrepository-layout(5)).
         let flags = RepositoryOpenFlags::BARE
@@ -149,9 +183,8 @@ impl Objects {
             | RepositoryOpenFlags::NO_DOTGIT;
         // The empty array lists the directories at which a search would stop.
         let repository = Repository::open_ext(store, flags, [store; 0]);
-        Ok(Self(
-            repository.context("cannot open Foreman's copy of the repository")?,
-        ))
+        let repository = repository.context("cannot open Foreman's copy of the repository")?;
+        Ok(Self::new(repository, comparisons.clone()))
     }
 
     /// Opens an object directory alone, whatever the settings of its repository. `format` is the
@@ -162,13 +195,18 @@ impl Objects {
             _ => ObjectFormat::Sha1,
         })?;
         objects.add_disk_alternate(&dir.to_string_lossy())?;
-        Ok(Self(Repository::from_odb(objects)?))
+        Ok(Self::new(Repository::from_odb(objects)?, Arc::default()))
+    }
+
+    /// Adds an object to the store, unless it can be read there already.
+    pub(super) fn write(&self, kind: ObjectType, content: &[u8]) -> Result<Oid> {
+        Ok(self.repository.odb()?.write(kind, content)?)
     }
 
     /// Whether the object `id`, which may also be a tag's, is there.
     pub fn has(&self, id: &CommitId) -> bool {
         let id = self.oid(id.as_str());
-        id.is_ok_and(|id| self.0.odb().is_ok_and(|odb| odb.exists(id)))
+        id.is_ok_and(|id| self.repository.odb().is_ok_and(|odb| odb.exists(id)))
     }
 
     /// Foreman's name with the time of `commit`, as git writes a committer.
@@ -178,16 +216,19 @@ impl Objects {
     }
 
     fn oid(&self, hex: &str) -> Result<Oid> {
-        Ok(Oid::from_str_ext(hex, self.0.object_format())?)
+        Ok(Oid::from_str_ext(hex, self.repository.object_format())?)
     }
 
     pub fn commit(&self, id: &CommitId) -> Result<git2::Commit<'_>> {
-        Ok(self.0.find_commit(self.oid(id.as_str())?)?)
+        Ok(self.repository.find_commit(self.oid(id.as_str())?)?)
     }
 
     /// The commit that `id`, which may be a tag's, leads to. `None` if it cannot be read.
     pub fn peel(&self, id: &CommitId) -> Option<CommitId> {
-        let object = found(self.0.find_object(self.oid(id.as_str()).ok()?, None))?;
+        let object = found(
+            self.repository
+                .find_object(self.oid(id.as_str()).ok()?, None),
+        )?;
         Some(CommitId::new(
             object.peel_to_commit().ok()?.id().to_string(),
         ))
@@ -216,18 +257,48 @@ impl Objects {
 
     /// What `tree` has at `path`. `None` if it has nothing there, or cannot be read.
     pub fn entry(&self, tree: &TreeId, path: impl AsRef<[u8]>) -> Option<Entry> {
-        let tree = found(self.0.find_tree(self.oid(tree.as_str()).ok()?))?;
-        Some(Entry::of(&found(tree.get_path(as_path(path.as_ref())))?))
+        let mut names = path.as_ref().split_str("/");
+        let mut entry = self.entry_in_dir(self.oid(tree.as_str()).ok()?, names.next()?)?;
+        for name in names {
+            let dir = directory(Some(entry))?;
+            // A directory's path may end in `/`.
+            if !name.is_empty() {
+                entry = self.entry_in_dir(dir, name)?;
+            }
+        }
+        Some(entry)
+    }
+
+    fn entry_in_dir(&self, dir: Oid, name: &[u8]) -> Option<Entry> {
+        let mut large_dirs = self.large_dirs.borrow_mut();
+        if let Some(entries) = large_dirs.get(&dir) {
+            return entries.get(name).copied();
+        }
+        let tree = found(self.repository.find_tree(dir))?;
+        if tree.len() > MAX_SMALL_DIR_ENTRIES {
+            if large_dirs.len() == MAX_LARGE_DIRS {
+                large_dirs.clear();
+            }
+            let entries = tree
+                .iter()
+                .map(|it| (it.name_bytes().into(), Entry::of(&it)));
+            large_dirs.insert(dir, entries.collect());
+        }
+        tree.get_name_bytes(name).as_ref().map(Entry::of)
     }
 
     /// The content of a file or a link. `None` for a submodule, and for a blob that is missing.
     pub fn blob(&self, entry: Entry) -> Option<git2::Blob<'_>> {
-        found(self.0.find_blob(entry.id))
+        found(self.repository.find_blob(entry.id))
     }
 
     /// The size of an entry's content in bytes, without reading it. `None` if it is missing.
     pub fn size(&self, entry: Entry) -> Option<usize> {
-        let (size, _kind) = found(self.0.odb().and_then(|odb| odb.read_header(entry.id)))?;
+        let (size, _kind) = found(
+            self.repository
+                .odb()
+                .and_then(|odb| odb.read_header(entry.id)),
+        )?;
         Some(size)
     }
 
@@ -260,7 +331,7 @@ impl Objects {
         let mut path = Vec::new();
         // A worker can nest directories deeply enough to overflow the stack of a recursion.
         let mut open_dirs = vec![OpenDir {
-            tree: self.0.find_tree(self.oid(tree.as_str())?)?,
+            tree: self.repository.find_tree(self.oid(tree.as_str())?)?,
             next: 0,
             prefix_bytes: 0,
         }];
@@ -273,7 +344,7 @@ impl Objects {
             if entry.is_tree() {
                 path.push(b'/');
                 open_dirs.push(OpenDir {
-                    tree: self.0.find_tree(entry.id)?,
+                    tree: self.repository.find_tree(entry.id)?,
                     next: 0,
                     prefix_bytes: path.len(),
                 });
@@ -291,15 +362,25 @@ impl Objects {
         self.changes_between(parent_tree, commit.tree_id())
     }
 
+    /// The files that differ between two trees, from an earlier comparison if there was one.
+    fn changes_between(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
+        // A tree that is gone is an error, even where it need not be read.
+        for tree in old.into_iter().chain([new]) {
+            self.repository.odb()?.read_header(tree)?;
+        }
+        let compare = || self.compare(old, new);
+        match old {
+            Some(old) if old == new => Ok(Vec::new()),
+            Some(old) => self.comparisons.recall_or(old, new, compare),
+            // A list of all files is long, and seldom wanted twice.
+            None => compare(),
+        }
+    }
+
     /// Compares two trees, and enters only the directories that differ.
     ///
     /// libgit2's own diff visits every file, even in directories that are the same.
-    fn changes_between(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
-        if old == Some(new) {
-            // A tree that is gone is an error, even in a comparison with itself.
-            self.0.odb()?.read_header(new)?;
-            return Ok(Vec::new());
-        }
+    fn compare(&self, old: Option<Oid>, new: Oid) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
         let mut pending = vec![PendingDir {
             prefix: Vec::new(),
@@ -335,8 +416,14 @@ impl Objects {
 
     /// The files and directories that differ at the top level of `dir`.
     fn changed_entries(&self, dir: &PendingDir) -> Result<Vec<Change>> {
-        let old_tree = dir.old.map(|id| self.0.find_tree(id)).transpose()?;
-        let new_tree = dir.new.map(|id| self.0.find_tree(id)).transpose()?;
+        let old_tree = dir
+            .old
+            .map(|id| self.repository.find_tree(id))
+            .transpose()?;
+        let new_tree = dir
+            .new
+            .map(|id| self.repository.find_tree(id))
+            .transpose()?;
         let mut old_entries = old_tree.iter().flatten().peekable();
         let mut changes = BTreeMap::new();
         // Both trees are in git's order, so one pass finds the entries that they share.
@@ -366,7 +453,7 @@ impl Objects {
         if bases.contains(&head) {
             return Ok(Vec::new());
         }
-        let mut walk = self.0.revwalk()?;
+        let mut walk = self.repository.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
         walk.push(self.oid(head.as_str())?)?;
         for base in bases {
@@ -389,7 +476,9 @@ impl Objects {
     /// The newest commit that is in the history of both `one` and `other`.
     pub fn merge_base(&self, one: &CommitId, other: &CommitId) -> Result<CommitId> {
         let (one, other) = (self.oid(one.as_str())?, self.oid(other.as_str())?);
-        Ok(CommitId::new(self.0.merge_base(one, other)?.to_string()))
+        Ok(CommitId::new(
+            self.repository.merge_base(one, other)?.to_string(),
+        ))
     }
 
     /// Whether `ancestor` is `commit`, or in its history. If that cannot be read, it is not.
@@ -407,7 +496,7 @@ impl Objects {
     /// Whether `ancestor` is in the history of `commit`. No commit descends from itself.
     pub fn descends_from(&self, commit: &CommitId, ancestor: &CommitId) -> Result<bool> {
         let (commit, ancestor) = (self.oid(commit.as_str())?, self.oid(ancestor.as_str())?);
-        Ok(self.0.graph_descendant_of(commit, ancestor)?)
+        Ok(self.repository.graph_descendant_of(commit, ancestor)?)
     }
 }
 

@@ -162,7 +162,7 @@ pub fn add_pack(store: &Store, commits: &[CommitId], path: &Path) -> Result<()> 
 
 /// The file that has the object `id` if the store holds it unpacked: `objects/ab/cdef…`
 /// (gitrepository-layout(5)).
-fn loose_file(store: &Store, id: &str) -> PathBuf {
+pub(super) fn loose_file(store: &Store, id: &str) -> PathBuf {
     let (dir, name) = id.split_at_checked(2).unwrap_or_default();
     store.path().join("objects").join(dir).join(name)
 }

@@ -13,7 +13,7 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock},
+    sync::{Mutex, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -28,7 +28,7 @@ use super::{
     frozen_config,
     git_state::GitState,
     merging::Upstream,
-    objects::{Change, Entry, Objects, as_path},
+    objects::{Change, Entry, Objects, as_path, with_its_dirs},
     staging::{LeftOut, Omission},
     store::{Store, StoreDir},
 };
@@ -59,8 +59,6 @@ pub struct Repo {
     index: Mutex<IndexCopy>,
     /// The latest capture that succeeded.
     last_seen: Mutex<Option<Capture>>,
-    /// The latest answer of [`Repo::work_in`].
-    last_compared: Mutex<Option<ComparedTrees>>,
     /// Cancelled by [`Repo::hurry`].
     hurry: CancellationToken,
 }
@@ -74,7 +72,7 @@ pub struct OpenedCheckout {
     /// The time just before the files were read.
     at: SystemTime,
     /// The files that could not be captured even then, which is not the worker's doing.
-    unreadable: Vec<LeftOut>,
+    unreadable: HashSet<LeftOut>,
     /// What git ignored, once that has been listed.
     ignored: OnceLock<Vec<BString>>,
     /// The length of the log of `HEAD`. Whatever follows was done since.
@@ -86,13 +84,6 @@ pub struct OpenedCheckout {
 pub struct Capture {
     pub work: TreeState,
     pub left_out: Vec<LeftOut>,
-}
-
-/// Two trees, with the files that differ between them.
-struct ComparedTrees {
-    old: TreeId,
-    new: TreeId,
-    changes: Arc<[Change]>,
 }
 
 /// A checkout that has its store, and whose working files have not been read yet.
@@ -176,7 +167,7 @@ impl UnreadRepo {
             tree: captured.tree,
             head: store.head_of(&checkout.git_dir).unwrap_or(base.clone()),
             at,
-            unreadable: captured.left_out,
+            unreadable: captured.left_out.into_iter().collect(),
             ignored: captured.ignored.map_or_else(OnceLock::new, OnceLock::from),
             reflog_bytes: reflog.map_or(0, |file| file.len() as usize),
         };
@@ -189,7 +180,6 @@ impl UnreadRepo {
             upstream: Upstream::default(),
             index: Mutex::new(index),
             last_seen: Mutex::default(),
-            last_compared: Mutex::default(),
             hurry: CancellationToken::new(),
         })
     }
@@ -301,24 +291,8 @@ impl Repo {
     }
 
     /// The files that `tree` changes in [`Repo::old_tree`].
-    ///
-    /// The latest answer is kept. A capture counts these files just before they are described to a
-    /// model, and comparing a directory of many thousand files is slow.
-    pub fn work_in(&self, objects: &Objects, tree: &TreeId) -> Result<Arc<[Change]>> {
-        let old = self.old_tree();
-        if let Some(last) = &*lock(&self.last_compared)
-            && last.old == old
-            && last.new == *tree
-        {
-            return Ok(last.changes.clone());
-        }
-        let changes: Arc<[Change]> = objects.changes(&old, tree)?.into();
-        *lock(&self.last_compared) = Some(ComparedTrees {
-            old,
-            new: tree.clone(),
-            changes: changes.clone(),
-        });
-        Ok(changes)
+    pub fn work_in(&self, objects: &Objects, tree: &TreeId) -> Result<Vec<Change>> {
+        objects.changes(&self.old_tree(), tree)
     }
 
     /// What the work is compared with: the start tree, with all that the work has merged upstream.
@@ -400,10 +374,11 @@ impl Repo {
         let objects = self.objects()?;
         let committed = objects.tree_of(&self.base)?;
         let mut undone = objects.changes(&self.opened.tree, tree)?;
+        let left_out: HashSet<_> = left_out.iter().map(|it| it.path.as_slice()).collect();
         // For a file that is left out, `tree` has the index's version, which is usually the base's.
         undone.retain(|change| {
-            change.new == objects.entry(&committed, &change.path)
-                && left_out.iter().any(|it| it.covers(&change.path))
+            with_its_dirs(&change.path).any(|path| left_out.contains(path))
+                && change.new == objects.entry(&committed, &change.path)
         });
         let restored: Vec<_> = undone.iter().map(Change::reversed).collect();
         self.store.with_changes(tree, &restored)
@@ -458,19 +433,15 @@ impl Repo {
 
     /// The file that a Git LFS pointer stands for, if this checkout has it and it is no link.
     pub fn lfs_object(&self, objects: &Objects, pointer: Entry) -> Option<PathBuf> {
-        if objects.size(pointer)? >= MAX_LFS_POINTER_BYTES {
+        let dir = self.checkout.common_dir.join("lfs/objects");
+        // Most repositories have no Git LFS, and their files need not be read to tell.
+        if !dir.exists() || objects.size(pointer)? >= MAX_LFS_POINTER_BYTES {
             return None;
         }
-        let text = objects.text(Some(pointer))?;
-        let id = lfs_id(&text)?;
+        let blob = objects.blob(pointer)?;
+        let id = lfs_id(str::from_utf8(blob.content()).ok()?)?;
         // Git LFS keeps the object `abcd…` at `ab/cd/abcd…`.
-        let path = self
-            .checkout
-            .common_dir
-            .join("lfs/objects")
-            .join(&id[..2])
-            .join(&id[2..4])
-            .join(id);
+        let path = dir.join(&id[..2]).join(&id[2..4]).join(id);
         // A worker could plant a link here, to have Foreman read a file that the worker may not.
         path.canonicalize()
             .ok()

@@ -10,11 +10,12 @@
 
 use std::{
     cell::RefCell,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     ops::Range,
     path::Path,
 };
 
+use aho_corasick::AhoCorasick;
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
@@ -26,6 +27,10 @@ use crate::{
     model::{CommitId, TreeId},
     secrets::{Redactor, mask},
 };
+
+/// `git grep` reads files faster than Foreman does, but goes through each once for every line that
+/// it looks for. So it is not asked for more lines than this.
+const MAX_LINES_FOR_GIT: usize = 100;
 
 /// Where a secret is.
 pub enum SecretPlace {
@@ -56,6 +61,8 @@ pub struct SecretScanner<'a> {
     committed: TreeId,
     /// For each line of a secret that has been looked up, whether the base has it.
     is_committed: RefCell<HashMap<Vec<u8>, bool>>,
+    /// The lines of secrets that are still to be looked up.
+    noted_lines: RefCell<BTreeSet<Vec<u8>>>,
 }
 
 impl<'a> SecretScanner<'a> {
@@ -67,6 +74,7 @@ impl<'a> SecretScanner<'a> {
             objects,
             redactor,
             is_committed: RefCell::default(),
+            noted_lines: RefCell::default(),
         })
     }
 
@@ -77,8 +85,8 @@ impl<'a> SecretScanner<'a> {
         after: &TreeId,
         commits: &[CommitId],
     ) -> Result<Vec<SecretPlace>> {
-        let mut places = Vec::new();
-        let mut seen = BTreeSet::new();
+        let mut seen = HashSet::new();
+        let mut suspects = Vec::new();
         // The final tree comes first, so that a commit is named only for what the tree lacks.
         for commit in std::iter::once(None).chain(commits.iter().map(Some)) {
             let changes = match commit {
@@ -86,11 +94,8 @@ impl<'a> SecretScanner<'a> {
                 None => self.objects.changes(before, after)?,
             };
             for change in changes {
-                let Some(new) = change.new else {
-                    continue;
-                };
                 // Each version of a file is searched and reported only once.
-                if !seen.insert((change.path.clone(), new.id)) {
+                if change.new.is_none() || !seen.insert((change.path.clone(), change.new)) {
                     continue;
                 }
                 // The parent commit may be the worker's too, so only `before` excuses a secret.
@@ -98,13 +103,19 @@ impl<'a> SecretScanner<'a> {
                     old: self.objects.entry(before, &change.path),
                     ..change
                 };
-                if let Some(line) = self.first_line_with_a_secret(&change) {
-                    places.push(SecretPlace::File {
-                        path: change.name().into_owned(),
-                        line,
-                        commit: commit.cloned(),
-                    });
+                if self.may_add_a_secret(&change) {
+                    suspects.push((change, commit));
                 }
+            }
+        }
+        let mut places = Vec::new();
+        for (change, commit) in suspects {
+            if let Some(line) = self.first_line_with_a_secret(&change) {
+                places.push(SecretPlace::File {
+                    path: change.name().into_owned(),
+                    line,
+                    commit: commit.cloned(),
+                });
             }
         }
         for id in commits {
@@ -121,7 +132,9 @@ impl<'a> SecretScanner<'a> {
     /// Returns `tree` with each secret that it adds to `before` masked, in contents and in names.
     pub fn scrub(&self, before: &TreeId, tree: &TreeId) -> Result<TreeId> {
         let mut edits = Vec::new();
-        for change in self.objects.changes(before, tree)? {
+        let mut suspects = self.objects.changes(before, tree)?;
+        suspects.retain(|change| self.may_add_a_secret(change));
+        for change in suspects {
             let Some(mut entry) = change.new else {
                 continue;
             };
@@ -178,8 +191,29 @@ impl<'a> SecretScanner<'a> {
         self.has_a_secret_name(change).then_some(1)
     }
 
+    /// Whether `change` brings a secret to its file or its name, even one that the base holds.
+    ///
+    /// Ask this of all files before any other question. It notes their secrets, so that one search
+    /// of the base serves them all.
+    fn may_add_a_secret(&self, change: &Change) -> bool {
+        let in_file = self.secrets_new_to_the_file(change);
+        if let Some(found) = &in_file {
+            self.note_for_lookup(&found.content, &found.secrets);
+        }
+        let in_name = self.redactor.find(&change.path);
+        self.note_for_lookup(&change.path, &in_name);
+        in_file.is_some() || !in_name.is_empty()
+    }
+
     /// The new file, with its new secrets. `None` if there are none.
     fn added_secrets(&self, change: &Change) -> Option<ContentWithSecrets> {
+        let mut found = self.secrets_new_to_the_file(change)?;
+        self.drop_committed(&found.content, &mut found.secrets);
+        (!found.secrets.is_empty()).then_some(found)
+    }
+
+    /// The new file, with the secrets that its old version lacks. `None` if there are none.
+    fn secrets_new_to_the_file(&self, change: &Change) -> Option<ContentWithSecrets> {
         let content = self.content(change.new?)?;
         let mut secrets = self.redactor.find(&content);
         if !secrets.is_empty()
@@ -193,7 +227,6 @@ impl<'a> SecretScanner<'a> {
                 .collect();
             secrets.retain(|range| !known.contains(&content[range.clone()]));
         }
-        self.drop_committed(&content, &mut secrets);
         (!secrets.is_empty()).then_some(ContentWithSecrets { content, secrets })
     }
 
@@ -201,35 +234,61 @@ impl<'a> SecretScanner<'a> {
     ///
     /// It goes by lines, since a key that moves from a file into code gets other line ends.
     fn drop_committed(&self, content: &[u8], secrets: &mut Vec<Range<usize>>) {
-        let mut is_committed = self.is_committed.borrow_mut();
-        let lines = secrets.iter().flat_map(|it| lines_of(&content[it.clone()]));
-        let unknown: BTreeSet<_> = lines.filter(|it| !is_committed.contains_key(*it)).collect();
-        if !unknown.is_empty() {
-            let holders = self.committed_files_that_may_hold(&unknown);
-            for line in unknown {
-                let is_held = holders.iter().any(|file| file.contains_str(line));
-                is_committed.insert(line.to_vec(), is_held);
-            }
-        }
+        self.note_for_lookup(content, secrets);
+        self.look_up_noted_lines();
+        let is_committed = self.is_committed.borrow();
         secrets.retain(|it| !lines_of(&content[it.clone()]).all(|line| is_committed[line]));
     }
 
-    /// The contents of the base's files in which git finds any of `lines`.
-    fn committed_files_that_may_hold(&self, lines: &BTreeSet<&[u8]>) -> Vec<Vec<u8>> {
-        let store = &self.repo.store;
-        let paths = match store.files_that_hold_any(&self.committed, lines.iter().copied()) {
-            Ok(paths) => paths,
-            // git may be built without Perl's syntax (`-P` in git-grep(1)). Every secret then counts
-            // as new, which is the safe side, and the work can still be saved.
-            Err(error) => {
-                tracing::debug!("cannot tell which secrets the base holds: {error:#}");
-                return Vec::new();
+    /// Notes the lines of `secrets`, which are ranges of `content`, for the next search of the base.
+    fn note_for_lookup(&self, content: &[u8], secrets: &[Range<usize>]) {
+        let is_committed = self.is_committed.borrow();
+        let lines = secrets.iter().flat_map(|it| lines_of(&content[it.clone()]));
+        let unknown = lines.filter(|it| !is_committed.contains_key(*it));
+        self.noted_lines.borrow_mut().extend(unknown.map(Vec::from));
+    }
+
+    /// Searches the base for all the lines that have been noted.
+    fn look_up_noted_lines(&self) {
+        let lines = Vec::from_iter(self.noted_lines.take());
+        if lines.is_empty() {
+            return;
+        }
+        // Every secret counts as new after a failure, which is the safe side, and the work can
+        // still be saved. git may be built without Perl's syntax (`-P` in git-grep(1)).
+        let is_held = self.which_are_committed(&lines).unwrap_or_else(|error| {
+            tracing::debug!("cannot tell which secrets the base holds: {error:#}");
+            vec![false; lines.len()]
+        });
+        let mut is_committed = self.is_committed.borrow_mut();
+        is_committed.extend(lines.into_iter().zip(is_held));
+    }
+
+    /// For each of `lines`, whether any file of the base holds it.
+    fn which_are_committed(&self, lines: &[Vec<u8>]) -> Result<Vec<bool>> {
+        let searcher = AhoCorasick::new(lines)?;
+        let mut is_held = vec![false; lines.len()];
+        for entry in self.committed_files_that_may_hold(lines)? {
+            let content = self.content(entry).unwrap_or_default();
+            for found in searcher.find_overlapping_iter(&content) {
+                is_held[found.pattern().as_usize()] = true;
             }
-        };
+        }
+        Ok(is_held)
+    }
+
+    /// The base's files in which git finds any of `lines`, or all its files if the lines are many.
+    fn committed_files_that_may_hold(&self, lines: &[Vec<u8>]) -> Result<Vec<Entry>> {
+        if lines.len() > MAX_LINES_FOR_GIT {
+            let files = self.objects.files(&self.committed)?;
+            return Ok(files.into_iter().filter_map(|file| file.new).collect());
+        }
+        let store = &self.repo.store;
+        let paths = store.files_that_hold_any(&self.committed, lines.iter().map(Vec::as_slice))?;
         let entries = paths
             .iter()
             .filter_map(|path| self.objects.entry(&self.committed, path));
-        entries.filter_map(|entry| self.content(entry)).collect()
+        Ok(entries.collect())
     }
 
     /// The content of a file. For a Git LFS pointer it is the content that the pointer stands for.

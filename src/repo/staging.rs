@@ -9,7 +9,7 @@
 //! worker or after a cancel.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fmt,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
@@ -28,24 +28,24 @@ use crate::model::TreeId;
 
 /// The size above which a file is left out wherever time or space is short.
 pub const SMALL_FILE_BYTES: u64 = 8 << 20;
-/// The most bytes that a capture in a hurry adds, which git can take in about a second.
-const SMALL_TOTAL_BYTES: u64 = 32 << 20;
-/// The most files that a capture in a hurry adds.
-const SMALL_TOTAL_FILES: usize = 5000;
+/// The most bytes that a capture in a hurry adds. Saving and pushing them takes a few seconds.
+const SMALL_TOTAL_BYTES: u64 = 64 << 20;
+/// The most files that a capture in a hurry adds. Deleting one costs nothing, and does not count.
+const SMALL_TOTAL_FILES: usize = 15_000;
 /// The most files that may fail. More failures have a common cause, such as a full disk.
 const MAX_FAILED_FILES: usize = 200;
 /// How often git is tried on a file, which another program may be writing while git reads it.
 const ATTEMPTS: usize = 10;
 
 /// A file, or a directory with a final `/`, that a capture does not have as it is now.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct LeftOut {
     pub path: BString,
     pub why: Omission,
 }
 
 /// Why a file was left out.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Omission {
     /// Its permissions keep git out.
     Unreadable,
@@ -108,11 +108,6 @@ impl LeftOut {
             why,
         }
     }
-
-    /// Whether `path` is this file, or is below this directory.
-    pub(super) fn covers(&self, path: &[u8]) -> bool {
-        self.path == path || (self.path.ends_with(b"/") && path.starts_with(&self.path))
-    }
 }
 
 impl fmt::Display for LeftOut {
@@ -136,34 +131,33 @@ pub(super) fn drop_large(root: &Path, files: &mut Vec<UnstagedFile>) -> Vec<Left
         *counts.entry(top_dir(file.path)).or_default() += 1;
     }
     // Edits come first. Last come the new files of a crowded directory, which a tool has filled.
-    files.sort_by_cached_key(|file| {
-        (
-            file.is_new,
-            counts[top_dir(file.path)],
-            bytes_of(root, file),
-        )
-    });
-    let (mut total, mut count, mut left_out) = (0, 0, Vec::new());
-    files.retain(|file| {
-        let size = bytes_of(root, file);
-        let fits = size <= SMALL_FILE_BYTES
+    let mut existing: Vec<_> = files
+        .iter()
+        .filter_map(|file| Some((file, size_on_disk(root, file)?)))
+        .collect();
+    existing.sort_by_cached_key(|(file, size)| (file.is_new, counts[top_dir(file.path)], *size));
+    let (mut total, mut count, mut too_large) = (0, 0, HashSet::new());
+    for (file, size) in existing {
+        if size <= SMALL_FILE_BYTES
             && total + size <= SMALL_TOTAL_BYTES
-            && count < SMALL_TOTAL_FILES;
-        if fits {
+            && count < SMALL_TOTAL_FILES
+        {
             total += size;
             count += 1;
         } else {
-            left_out.push(LeftOut::new(file.path, Omission::TooLarge));
+            too_large.insert(file.path);
         }
-        fits
-    });
+    }
+    // The files stay in order of path. In any other, git moves much of its index for each one.
+    let left_out = files.extract_if(.., |file| too_large.contains(file.path));
     left_out
+        .map(|file| LeftOut::new(file.path, Omission::TooLarge))
+        .collect()
 }
 
-/// The size of a working file. A deleted one has the size 0.
-fn bytes_of(root: &Path, file: &UnstagedFile) -> u64 {
-    let metadata = root.join(as_path(file.path)).symlink_metadata();
-    metadata.map_or(0, |it| it.len())
+/// The size of a working file, or `None` if it was deleted.
+fn size_on_disk(root: &Path, file: &UnstagedFile) -> Option<u64> {
+    Some(root.join(as_path(file.path)).symlink_metadata().ok()?.len())
 }
 
 /// The first directory of `path`, which is empty for a file at the root.

@@ -15,21 +15,24 @@ use std::{
     io,
     os::unix::{
         ffi::OsStrExt,
-        fs::{PermissionsExt, chown},
+        fs::{PermissionsExt, chown, lchown},
     },
     path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
 };
 
 use anyhow::{Context, Result};
 use bstr::{BString, ByteSlice};
 use fs_err as fs;
+use git2::{ObjectType, Oid};
 
 use super::{
     checkout::Checkout,
+    comparisons::Comparisons,
     frozen_config,
     git::{Git, GitError, join_with_nul, split_at_nul},
     objects::{Change, Entry, Objects},
-    packing::PACK,
+    packing::{self, PACK},
     staging::WorkTree,
 };
 use crate::{
@@ -57,6 +60,9 @@ pub struct Store {
     pub(super) on_checkout: Git,
     /// The account that git runs as, if not Foreman's.
     reader: Option<Account>,
+    comparisons: Arc<Comparisons>,
+    /// Stays open from the first write on, since thousands may follow.
+    writer: Mutex<Option<Objects>>,
 }
 
 /// Where a store is, and whether it outlasts the process.
@@ -150,6 +156,8 @@ impl Store {
             files,
             on_checkout,
             reader: reader.account,
+            comparisons: Arc::default(),
+            writer: Mutex::default(),
         };
         store.copy_in(&checkout.git_dir.join("index"), FIRST_INDEX)?;
         Ok(store)
@@ -249,7 +257,7 @@ impl Store {
 
     /// Opens the objects of the store, the borrowed ones too, for reading.
     pub fn objects(&self) -> Result<Objects> {
-        Objects::open(self.path())
+        Objects::open(self.path(), &self.comparisons)
     }
 
     /// git on the store, run as `exec`, for commands that do not look at the working files.
@@ -283,19 +291,35 @@ impl Store {
 
     /// Stores `content` as it is, and returns an entry for it with the mode of `entry`.
     pub fn write_blob(&self, entry: Entry, content: &[u8]) -> Result<Entry> {
-        let hex = self
-            .git
-            .run_with_stdin(&["hash-object", "-w", "--no-filters", "--stdin"], content)?;
-        let id = git2::Oid::from_str_ext(hex.trim().to_str()?, entry.id.object_format())?;
+        let id = self.write_object(ObjectType::Blob, content)?;
         Ok(Entry { id, ..entry })
     }
 
     /// Stores a commit, given in git's own format.
     pub fn write_commit(&self, raw: &[u8]) -> Result<CommitId> {
-        let hex = self
-            .git
-            .run_with_stdin(&["hash-object", "-w", "-t", "commit", "--stdin"], raw)?;
-        Ok(CommitId::new(hex.trim().to_str()?))
+        let id = self.write_object(ObjectType::Commit, raw)?;
+        Ok(CommitId::new(id.to_string()))
+    }
+
+    /// Stores an object without starting git, which would take far longer than the writing.
+    fn write_object(&self, kind: ObjectType, content: &[u8]) -> Result<Oid> {
+        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let objects = match &mut *writer {
+            Some(objects) => objects,
+            unopened => unopened.insert(self.objects()?),
+        };
+        let id = objects.write(kind, content)?;
+        let file = packing::loose_file(self, &id.to_string());
+        // There is no such file if the store borrows the object. If there is, its directory may be
+        // new too, and the reader has to add other objects there.
+        if let Some(Account { uid, gid }) = self.reader
+            && file.exists()
+        {
+            for path in file.ancestors().take(2) {
+                lchown(path, Some(uid), Some(gid))?;
+            }
+        }
+        Ok(id)
     }
 
     /// Returns `tree` with the new side of each change. The old sides are not looked at.

@@ -84,12 +84,11 @@ impl Uncommitted {
         let done = objects.changes(&repo.start_tree, work)?;
         let added = added_lines(&objects, &done);
         let added = added.iter().map(String::as_str).collect();
+        let written: HashSet<_> = done.iter().filter_map(|it| it.new).collect();
         let mut harmed = Vec::new();
         for UserChange { change, tree } in touched {
             // A file that is whole under another name has lost nothing.
-            let was_moved = done
-                .iter()
-                .any(|it| it.new.is_some() && it.new == change.new);
+            let was_moved = change.new.is_some_and(|it| written.contains(&it));
             let fate = fate(&objects, change, work, &added);
             if !was_moved && fate != LineFate::Kept {
                 harmed.push(HarmedChange { change, tree, fate });
