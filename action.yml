@@ -8,6 +8,8 @@ runs:
   image: Dockerfile
   args: [action]
   post-entrypoint: /usr/local/bin/foreman-post
+  env:
+    FOREMAN_HAS_POST_STEP: "true"
 # From here on, `UPDATE=1 cargo test reference` writes this file.
 inputs:
   job:

@@ -14,6 +14,8 @@
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
+#[path = "parts/cancel.rs"]
+mod cancel;
 #[path = "parts/evidence.rs"]
 mod evidence;
 #[path = "parts/gateway.rs"]
@@ -31,7 +33,6 @@ use std::{process::Command, time::Instant};
 
 use serde_json::json;
 use support::{
-    action::Action,
     project::{FIX, FOREMAN, Project},
     simulation::Simulation,
 };
@@ -40,11 +41,12 @@ fn main() {
     let mut wanted: Vec<_> = std::env::args().skip(1).collect();
     // Cargo passes `--bench` to a benchmark that has no harness.
     wanted.retain(|argument| !argument.starts_with('-'));
-    let benches: [(&str, fn()); 13] = [
+    let benches: [(&str, fn()); 14] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
-        ("cancel", cancel),
+        ("cancel", cancel::beside_a_large_file),
+        ("many-files", cancel::with_many_files),
         ("calls", calls),
         ("replay", replay),
         ("evidence", evidence::run),
@@ -193,41 +195,6 @@ fn snapshot() {
         judge,
         || git("status") + git("diff"),
     );
-}
-
-/// Times a cancel of the action, from the signal to the step's exit, with the source pushed.
-///
-/// GitHub's runner allows 7.5 seconds (`ProcessInvoker.cs` in actions/runner).
-fn cancel() {
-    for (name, then) in [
-        ("new", "true"),
-        ("committed", "git add -A; git commit -qm All"),
-    ] {
-        let mut times = [0; 5].map(|_| {
-            let mut action = Action::new(Project::new());
-            action.project.worker(&format!(
-                "{FIX}; head -c 200M /dev/urandom >model.bin; {then}; touch $NOTES/at; sleep 300"
-            ));
-            let step = action.prepare("workflow_dispatch", &json!({}));
-            let child = action.command(&step).spawn().unwrap();
-            support::wait_until("it is written", || action.project.notes.join("at").exists());
-            let began = Instant::now();
-            action.project.sh(&format!("kill -INT {}", child.id()));
-            let step = step.ended(child.wait_with_output().unwrap().into());
-            let took = began.elapsed().as_secs_f64();
-            let branch = step.ends("CANCELLED", 130).output("branch");
-            assert_eq!(
-                action.github.git(&format!("show {branch}:answer.txt")),
-                "42"
-            );
-            took
-        });
-        times.sort_by(f64::total_cmp);
-        println!(
-            "A cancel beside a {name} file of 200 MB: {:.2} s, and {:.2} s at the worst of five",
-            times[2], times[4]
-        );
-    }
 }
 
 /// Counts the calls to the judge during two minutes of a worker, in real time and with the default

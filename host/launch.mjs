@@ -33,7 +33,7 @@ export async function launch(binary, options) {
   const [program, ...args] = [...AS_ROOT, binary, "action", "--host", ...options];
   const foreman = spawn(program, args, { env: ENVIRONMENT, stdio: ["pipe", "inherit", "inherit"] });
   const job = {
-    env: process.env,
+    env: { ...process.env, FOREMAN_HAS_POST_STEP: "true" },
     uid: process.getuid?.(),
     gid: process.getgid?.(),
     groups: process.getgroups?.(),

@@ -2,7 +2,7 @@
 //!
 //! Begin with `step.rs`, which goes through `plan/`, `run/` and `publish/` in that order.
 //! `start.rs` leads from the first to the second, and `post_step.rs` tidies up if the step is
-//! killed.
+//! killed. `step_lock.rs` makes it wait for a step that is still saving.
 //!
 //! The three folders share `runner/`, `failures.rs`, and what one run leaves on GitHub for the
 //! next: its hidden state in `marker.rs` and `stored_request.rs`, its open question in
@@ -19,6 +19,7 @@ mod run;
 mod runner;
 mod start;
 mod step;
+mod step_lock;
 mod stored_request;
 mod tags;
 
@@ -29,4 +30,5 @@ pub use self::{
         output::OUTPUT_NAMES,
     },
     step::{StepResult, main_step},
+    step_lock::StepLock,
 };

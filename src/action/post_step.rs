@@ -18,15 +18,18 @@ use super::{
         output::{self, SavedState},
         workflow::RunningWorkflow,
     },
+    step_lock::StepLock,
 };
 use crate::{
     error::SetupError,
     github::{self, CheckRunConclusion, CheckText, GitHubClient},
     sandbox::Isolation,
+    text::escape,
 };
 
-/// Restores the checkout and completes the check, if the main step did not.
-pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
+/// Restores the checkout and completes the check, if the main step did not. Taking `lock` has
+/// given that step the time to end.
+pub async fn post_step(lock: &StepLock, cancel: &CancellationToken) -> Result<()> {
     // `None` takes the variables from this process's own environment.
     let variables = inputs::variables_with_credentials(None);
     output::hide_secrets(&variables);
@@ -39,16 +42,40 @@ pub async fn post_step(cancel: &CancellationToken) -> Result<()> {
     };
     // There is no saved check after a dry run, or if the main step completed it.
     if let Some(check) = output::load_state(SavedState::Check, &variables) {
-        let cancelled = cancel_check(&check, &workflow, cancel).await;
+        let branch = output::load_state(SavedState::Branch, &variables);
+        let text = check_text(lock, branch, &workflow);
+        let cancelled = cancel_check(&check, text, &workflow, cancel).await;
         StepWarnings::new(variables.redactor())
             .warn_on_error("The check run was not completed", cancelled);
     }
     restored
 }
 
+/// Says what is known of a main step that has not reported. `branch` is where it had pushed to.
+fn check_text(lock: &StepLock, branch: Option<String>, workflow: &RunningWorkflow) -> CheckText {
+    let what = if lock.is_earlier_step_running {
+        "Foreman had not reported yet when the job had to end."
+    } else {
+        "Foreman was stopped before it could report."
+    };
+    let pushed = branch.map(|branch| {
+        let branch = escape::span(&branch);
+        format!(" It had pushed work to {branch}, which may lack large files.")
+    });
+    CheckText {
+        title: "CANCELLED: Foreman was stopped".into(),
+        summary: format!(
+            "{what}{} [The run]({}) has its log.",
+            pushed.unwrap_or_default(),
+            workflow.run_url()
+        ),
+    }
+}
+
 /// Completes `check` as cancelled, if GitHub has it and it is still open.
 async fn cancel_check(
     check: &Check,
+    text: CheckText,
     workflow: &RunningWorkflow,
     cancel: &CancellationToken,
 ) -> Result<()> {
@@ -63,13 +90,6 @@ async fn cancel_check(
     if !check.is_open(&client).await? {
         return Ok(());
     }
-    let text = CheckText {
-        title: "CANCELLED: Foreman was stopped".into(),
-        summary: format!(
-            "Foreman was stopped before it could report. [The run]({}) has its log.",
-            workflow.run_url()
-        ),
-    };
     let completion = CheckCompletion {
         conclusion: CheckRunConclusion::Cancelled,
         text,

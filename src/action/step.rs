@@ -361,12 +361,10 @@ impl MainStep {
                 .await;
         } else {
             // A dry run pushes nothing, so the artifact is the only lasting copy of its work. If a
-            // cancel interrupts the upload, it gets one short try more.
+            // cancel interrupts the upload, it gets one more try.
             let upload = artifact.upload(&mut report, run_dir::TIMEOUT);
             if self.cancel.run_until_cancelled(upload).await.is_none() {
-                artifact
-                    .upload(&mut report, run_dir::TIMEOUT_AFTER_CANCEL)
-                    .await;
+                artifact.upload_after_cancel(&mut report).await;
             }
         }
         warnings.warn_on_error(

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{output::ExitStatus, runtime::until_done};
 use crate::{
-    action::{self, StepResult},
+    action::{self, StepLock, StepResult},
     sandbox::HostJob,
 };
 
@@ -32,21 +32,22 @@ pub fn main(args: &ActionArgs, host: Option<HostJob>) -> Result<ExitStatus> {
     // The job holds the temporary directory, so this handle keeps it until the runtime has stopped.
     let host = host.map(Arc::new);
     let is_post_step = args.post || is_called_as_post_step();
-    until_done(async |cancel| run(is_post_step, host.clone(), cancel).await)
+    // The lock is kept out here, so that it lasts until all that the step started has ended.
+    let mut lock = None;
+    until_done(async |cancel| {
+        if let Some(job) = &host {
+            job.cancel_when_the_step_ends(&cancel);
+        }
+        let lock = lock.insert(StepLock::take(&cancel).await);
+        if is_post_step {
+            action::post_step(lock, &cancel).await?;
+            return Ok(ExitStatus::Success);
+        }
+        main_step(host.clone(), cancel).await
+    })
 }
 
-async fn run(
-    is_post_step: bool,
-    host: Option<Arc<HostJob>>,
-    cancel: CancellationToken,
-) -> Result<ExitStatus> {
-    if let Some(job) = &host {
-        job.cancel_when_the_step_ends(&cancel);
-    }
-    if is_post_step {
-        action::post_step(&cancel).await?;
-        return Ok(ExitStatus::Success);
-    }
+async fn main_step(host: Option<Arc<HostJob>>, cancel: CancellationToken) -> Result<ExitStatus> {
     Ok(match action::main_step(host, &cancel).await? {
         StepResult::Passed => ExitStatus::Success,
         StepResult::Escalated => ExitStatus::Escalated,

@@ -105,6 +105,7 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
         needs_a_green_base: false,
         set_up_on: None,
         delivery: None,
+        may_outlast_a_cancel: false,
         proposal: None,
     };
     let context = RunContext::new(options).map_err(SetupError::from)?;

@@ -147,6 +147,17 @@ impl History<'_> {
         })
     }
 
+    /// Makes one commit on top of `pushed`, which has part of `work`, with the rest of it.
+    pub fn build_on(&self, pushed: &CommitId, work: &TreeState) -> Result<Tip> {
+        let tree = self.publishable_tree(&work.tree)?;
+        let scanner = SecretScanner::new(self.repo, self.redactor)?;
+        let scrubbed = scanner.scrub(&self.objects.tree_of(&self.start.head)?, &tree)?;
+        Ok(Tip {
+            is_redacted: scrubbed != tree,
+            ..self.add_own_commit(&scrubbed, pushed, work, "")?
+        })
+    }
+
     /// The commits up to `tip` that neither the starting commit nor upstream has, oldest first.
     pub fn new_commits(&self, tip: &CommitId) -> Result<Vec<CommitId>> {
         let upstream = self.repo.upstream.tip();

@@ -30,7 +30,7 @@ pub use self::{
     hidden_refs::HiddenRefs,
     history::StartingPoint,
     message::{CommitMsgHook, Messages},
-    push::{Delivery, Pushed},
+    push::{Delivery, PushListener, Pushed},
     refs::{RemoteRefs, require_checkout_of},
     remote::Remote,
     remote_history::RemoteHistory,

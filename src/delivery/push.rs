@@ -12,7 +12,7 @@
 
 use std::{
     cell::RefCell,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex},
 };
 
 use anyhow::{Error, Result, bail, ensure};
@@ -38,6 +38,7 @@ use crate::{
     secrets::{Redacted, Redactor},
     supervisor::{Deliver, DeliveryOrder},
     text,
+    util::lock,
 };
 
 /// GitHub refuses a larger file (GitHub docs, "About large files on GitHub").
@@ -58,8 +59,12 @@ pub struct Delivery {
     /// The worker's account and environment, for running git in its checkout.
     pub worker: ExecEnv,
     /// Where the work went. It is set as soon as a push succeeds, even if the delivery then fails.
-    pub pushed: OnceLock<Pushed>,
+    pub pushed: Mutex<Option<Pushed>>,
+    pub on_push: PushListener,
 }
+
+/// Is told of each push that succeeds.
+pub type PushListener = Box<dyn Fn(&Pushed) -> Result<()> + Send + Sync>;
 
 /// Work that has reached GitHub.
 #[derive(Clone, Debug)]
@@ -69,6 +74,8 @@ pub struct Pushed {
     pub route: WorkRoute,
     /// The branch's new tip.
     pub commit: CommitId,
+    /// The same commit as the store has it, without any signature of GitHub's.
+    local_commit: CommitId,
     pub tree: TreeId,
     /// Whether all of the work was pushed, with nothing redacted or held back.
     pub is_whole: bool,
@@ -94,6 +101,11 @@ struct RefusedLfsObjects {
 }
 
 impl Delivery {
+    /// Where the work went, if any has been pushed.
+    pub fn last_pushed(&self) -> Option<Pushed> {
+        lock(&self.pushed).clone()
+    }
+
     /// Pushes the work, holding back more and more until GitHub takes the rest.
     ///
     /// Returns the causes for which something was held back. Each round holds back something new,
@@ -108,7 +120,12 @@ impl Delivery {
         loop {
             // `tip` is the last commit to push. Its `refusal` is what the repository has against
             // the message of Foreman's own commit.
-            let tip = history.build(order.work)?;
+            let tip = match self.last_pushed() {
+                // After a cancel the small files go first. The rest follows them, as no push is
+                // forced.
+                Some(first) => history.build_on(&first.local_commit, order.work)?,
+                None => history.build(order.work)?,
+            };
             // The objects go first, so that no pushed commit points to one that GitHub lacks.
             if let Some(RefusedLfsObjects { ids, why }) = self.upload_lfs_objects(history, &tip)? {
                 history.held_back.lfs_objects.extend(ids);
@@ -229,13 +246,18 @@ impl Delivery {
             branch,
             route,
             commit,
+            local_commit: tip.commit.clone(),
             tree: history.objects.tree_of(&tip.commit)?,
             is_whole,
             refused_messages,
             subject: order.redactor.clean(&subject(history, &tip.commit)?),
             mergeability,
         };
-        self.pushed.get_or_init(|| pushed);
+        // The work is on GitHub, and must not look lost for want of a note.
+        if let Err(error) = (self.on_push)(&pushed) {
+            tracing::debug!("the push was not noted: {error:#}");
+        }
+        *lock(&self.pushed) = Some(pushed);
         Ok(())
     }
 
@@ -321,7 +343,7 @@ impl Delivery {
     /// very work that was checked.
     fn require_unredacted(&self) -> Result<()> {
         ensure!(
-            self.pushed.get().is_none_or(|pushed| pushed.is_whole),
+            self.last_pushed().is_none_or(|pushed| pushed.is_whole),
             "a file that the worker edited held a secret from before the run, so what is pushed is redacted: have git ignore that file"
         );
         Ok(())
@@ -413,7 +435,9 @@ impl Deliver for Delivery {
             outcome,
             ..
         } = *order;
-        if !self.has_news(order)? {
+        // A cancel may come just as all of the work arrives. Its large files must then stay.
+        let has_more_already = order.max_file_bytes.is_some() && self.last_pushed().is_some();
+        if has_more_already || !self.has_news(order)? {
             return Ok(());
         }
         let mut messages = self.messages.clone();

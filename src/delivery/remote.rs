@@ -322,7 +322,13 @@ impl Remote {
         // Negotiating finds the commits that the server has (`git-config(1)`), so that a partial
         // clone need not send the base. With `--no-thin`, nothing is sent as a delta against an
         // object outside the pack.
-        let git = store.clone().config("push.negotiate", "true");
+        let mut git = store.clone().config("push.negotiate", "true");
+        // After a cancel, half of the time for packing is worth a tenth more bytes.
+        if self.cancel.is_cancelled() {
+            git = git
+                .config("pack.window", "1")
+                .config("pack.compression", "1");
+        }
         let refspec = format!("{commit}:refs/heads/{branch}");
         let args = [
             "push",

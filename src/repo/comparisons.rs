@@ -5,15 +5,13 @@
 //! however few of its files do. A tree's id is the hash of its content, so an answer never goes
 //! out of date.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::{collections::HashMap, sync::Mutex};
 
 use anyhow::Result;
 use git2::Oid;
 
 use super::objects::Change;
+use crate::util::lock;
 
 /// When this many changes are remembered, which take about 15 MB, all are forgotten.
 const MAX_CHANGES: usize = 100_000;
@@ -37,11 +35,11 @@ impl Comparisons {
         new: Oid,
         compare: impl FnOnce() -> Result<Vec<Change>>,
     ) -> Result<Vec<Change>> {
-        if let Some(changes) = self.remembered().by_trees.get(&(old, new)) {
+        if let Some(changes) = lock(&self.0).by_trees.get(&(old, new)) {
             return Ok(changes.clone());
         }
         let changes = compare()?;
-        let mut remembered = self.remembered();
+        let mut remembered = lock(&self.0);
         if remembered.count >= MAX_CHANGES {
             remembered.by_trees.clear();
             remembered.count = 0;
@@ -49,9 +47,5 @@ impl Comparisons {
         remembered.count += changes.len();
         remembered.by_trees.insert((old, new), changes.clone());
         Ok(changes)
-    }
-
-    fn remembered(&self) -> MutexGuard<'_, RememberedChanges> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

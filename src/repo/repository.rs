@@ -60,7 +60,7 @@ pub struct Repo {
     /// The latest capture that succeeded.
     last_seen: Mutex<Option<Capture>>,
     /// Cancelled by [`Repo::hurry`].
-    hurry: CancellationToken,
+    hurry: Mutex<CancellationToken>,
 }
 
 /// The checkout as this process found it.
@@ -180,7 +180,7 @@ impl UnreadRepo {
             upstream: Upstream::default(),
             index: Mutex::new(index),
             last_seen: Mutex::default(),
-            hurry: CancellationToken::new(),
+            hurry: Mutex::default(),
         })
     }
 }
@@ -260,16 +260,22 @@ impl Repo {
     ///
     /// This is for after a cancel, when only seconds are left to save the work.
     pub fn hurry(&self) {
-        self.hurry.cancel();
+        lock(&self.hurry).cancel();
+    }
+
+    /// Lets captures take the large files again, once the small ones are safe.
+    pub fn stop_hurrying(&self) {
+        *lock(&self.hurry) = CancellationToken::new();
     }
 
     fn read_files(&self, mut care: Care) -> Result<CapturedFiles> {
         let (mut index, store) = (lock(&self.index), &self.store);
         if care == Care::Exact {
             let mut files = store.files.clone();
-            files.git = files.git.until(&self.hurry);
+            let hurry = lock(&self.hurry).clone();
+            files.git = files.git.until(&hurry);
             let captured = index.capture(&files, store, &self.base, care);
-            if !self.hurry.is_cancelled() {
+            if !hurry.is_cancelled() {
                 return captured;
             }
             // The exact capture was cut short, or never began.
@@ -463,6 +469,7 @@ mod tests {
     use tempfile::TempDir;
 
     use super::*;
+    use crate::{repo::secret_scan::SecretScanner, secrets::Redactor};
 
     /// Commits what the script `committed` makes, runs `then`, and reads the checkout once.
     fn read_once(committed: &str, then: &str) -> (TempDir, Repo) {
@@ -500,6 +507,27 @@ mod tests {
             "rm local; mkdir local; touch local/.env",
         );
         assert_eq!(repo.ignored_at_start().unwrap(), ["local/"]);
+    }
+
+    #[test]
+    fn among_many_secrets_in_a_large_directory_only_the_new_ones_are_masked() {
+        let (_dir, repo) = read_once(
+            "echo Zq7-Xk29-007-Lm40 >known",
+            "mkdir -p a/b; for n in $(seq -w 120); do echo Zq7-Xk29-$n-Lm40 >a/b/$n; done",
+        );
+        let redactor = Redactor::new((1..=120).map(|n| format!("Zq7-Xk29-{n:03}-Lm40")));
+        let scanner = SecretScanner::new(&repo, &redactor).unwrap();
+        let (before, work) = (&repo.start_tree, &repo.opened.tree);
+        assert_eq!(scanner.find(before, work, &[]).unwrap().len(), 119);
+        let masked = scanner.scrub(before, work).unwrap();
+        let objects = repo.objects().unwrap();
+        let text = |path| objects.text(objects.entry(&masked, path)).unwrap();
+        assert_eq!(text("a/b/006"), "[REDACTED]\n");
+        assert_eq!(text("a/b/007"), "Zq7-Xk29-007-Lm40\n");
+        for path in ["", "/a", "a/b/121", "a/b/007/c", "known/"] {
+            assert_eq!(objects.entry(&masked, path), None, "{path}");
+        }
+        assert!(objects.entry(&masked, "a/b/").unwrap().is_tree());
     }
 
     #[test]

@@ -18,7 +18,7 @@ use std::{
         fs::{PermissionsExt, chown, lchown},
     },
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use anyhow::{Context, Result};
@@ -39,7 +39,7 @@ use crate::{
     model::{CommitId, TreeId},
     process::{Account, ExecEnv},
     temp_dir::TempDir,
-    util::open_plain_file,
+    util::{lock, open_plain_file},
 };
 
 /// The store's copy of the checkout's index.
@@ -303,7 +303,7 @@ impl Store {
 
     /// Stores an object without starting git, which would take far longer than the writing.
     fn write_object(&self, kind: ObjectType, content: &[u8]) -> Result<Oid> {
-        let mut writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut writer = lock(&self.writer);
         let objects = match &mut *writer {
             Some(objects) => objects,
             unopened => unopened.insert(self.objects()?),

@@ -62,6 +62,9 @@ pub struct RunOptions {
     pub set_up_on: Option<TreeId>,
     /// What pushes the work. With `None`, the work stays in the checkout and in a patch.
     pub delivery: Option<Arc<dyn Deliver>>,
+    /// Whether saving may go on for more than a few seconds after a cancel. That is so in the GitHub
+    /// Action, whose post step waits for it.
+    pub may_outlast_a_cancel: bool,
     /// What the verifier needs to describe the work. It is `None` unless that is for a pull
     /// request.
     pub proposal: Option<PullRequestContext>,
@@ -89,7 +92,7 @@ pub trait Deliver: Send + Sync {
     fn review(&self, repo: &Repo, redactor: &Redactor, work: &TreeState) -> Result<Vec<Finding>>;
 
     /// Delivers the work. A run finishes only after this, and after an error it asks a person
-    /// instead.
+    /// instead. A second call adds what the first had no time for.
     fn deliver(&self, order: &DeliveryOrder) -> Result<()>;
 }
 
@@ -126,6 +129,7 @@ pub struct RunContext {
     pub(super) redactor: Redactor,
     pub(super) secret_watch: Arc<SecretWatch>,
     pub(super) delivery: Option<Arc<dyn Deliver>>,
+    pub(super) may_outlast_a_cancel: bool,
 }
 
 impl RunContext {
@@ -152,7 +156,6 @@ impl RunContext {
         if mode.allows_worker() {
             judge.ensure_can_answer(&questions)?;
         }
-        let has_its_own_verifier = mode.allows_worker() && settings.has_its_own_verifier();
         let start = Start {
             format: FORMAT,
             foreman_version: env!("CARGO_PKG_VERSION").into(),
@@ -164,7 +167,7 @@ impl RunContext {
             judge: judge.info.clone(),
             worker: agents.worker.capabilities(),
             keys: agents.worker.keys(),
-            verifier: has_its_own_verifier.then(|| describe(&agents.verifier, &redactor)),
+            verifier: own_verifier(&mode, &settings, &agents.verifier, &redactor),
             mode,
             continues: kept_probes::admit(options.continues, &redactor),
             needs_a_green_base: options.needs_a_green_base,
@@ -203,6 +206,7 @@ impl RunContext {
             redactor,
             secret_watch: Arc::new(secret_watch),
             delivery: options.delivery,
+            may_outlast_a_cancel: options.may_outlast_a_cancel,
         })
     }
 
@@ -248,14 +252,20 @@ impl RunContext {
     }
 }
 
-fn describe(verifier: &Worker, redactor: &Redactor) -> VerifierInfo {
+/// Describes the verifier, if the run has a worker and the verifier has settings of its own.
+fn own_verifier(
+    mode: &Mode,
+    settings: &Settings,
+    verifier: &Worker,
+    redactor: &Redactor,
+) -> Option<VerifierInfo> {
     let choice = verifier.choice();
-    VerifierInfo {
+    (mode.allows_worker() && settings.has_its_own_verifier()).then(|| VerifierInfo {
         agent: choice.kind,
         model: choice.model.as_deref().map(|model| redactor.clean(model)),
         capabilities: verifier.capabilities(),
         keys: verifier.keys(),
-    }
+    })
 }
 
 /// Adds the secrets of the checkout's `.env` files to `variables`, and keeps them out of the log.

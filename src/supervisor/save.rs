@@ -4,9 +4,10 @@
 //! elsewhere, such as in a stash or on another branch, gets a patch each. If the run has a
 //! *delivery*, as in the GitHub Action, the work is then pushed.
 //!
-//! The small files come first. Large ones follow only as long as no cancel has come, since GitHub's
-//! runner then allows a few seconds. A step that fails is noted in the report, and the others go
-//! on.
+//! The small files come first, and then everything is saved and pushed at once. After a cancel,
+//! GitHub's runner promises only a few seconds, so the small files are pushed on their own. The rest
+//! follows if the action's post step keeps the job alive for that. A step that fails is noted in the
+//! report, and the others go on.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -22,6 +23,7 @@ use super::{
     save_report::SaveReport,
 };
 use crate::{
+    clock,
     model::{Event, Outcome, TreeState},
     policy::SaveOrder,
     process::{interruptible, reaper},
@@ -33,6 +35,8 @@ use crate::{
 /// How long saving may go on after a cancel. GitHub's runner waits 7.5 seconds before its next
 /// signal (`ProcessInvoker.cs` in actions/runner), and the reports need their part of that.
 const TIME_AFTER_CANCEL: Duration = Duration::from_secs(5);
+/// The same, if the post step waits. It does so for a minute longer, which is left for the reports.
+const TIME_WITH_A_POST_STEP: Duration = Duration::from_secs(90);
 
 /// The saving of one run's work. `order` has the run's outcome, and the work that was checked, if
 /// any.
@@ -40,6 +44,8 @@ struct Saver {
     context: Arc<RunContext>,
     order: SaveOrder,
     cancel: CancellationToken,
+    /// Cancelled when the time after a cancel has run out.
+    out_of_time: CancellationToken,
     /// The report is filled step by step, so that it says what was saved even if time runs out.
     report: Mutex<SaveReport>,
 }
@@ -62,6 +68,7 @@ pub(super) async fn save(
         context,
         order,
         cancel: cancel.clone(),
+        out_of_time: CancellationToken::new(),
         report: Mutex::default(),
     });
     let saving = async {
@@ -74,7 +81,13 @@ pub(super) async fn save(
     };
     let too_late = async {
         cancel.cancelled().await;
-        tokio::time::sleep(TIME_AFTER_CANCEL).await;
+        let time = if saver.context.may_outlast_a_cancel {
+            TIME_WITH_A_POST_STEP
+        } else {
+            TIME_AFTER_CANCEL
+        };
+        clock::sleep_until(clock::now() + time).await;
+        saver.out_of_time.cancel();
     };
     let result = tokio::select! {
         result = saving => result,
@@ -89,18 +102,27 @@ pub(super) async fn save(
 /// the small ones are delivered without them.
 async fn save_all(saver: &Arc<Saver>) -> Result<()> {
     let small = blocking(on(saver, Saver::write_small_patches)).await?;
-    let mut limit = None;
-    if saver.report().has_large_files() {
-        limit = Some(SMALL_FILE_BYTES);
-        let whole = interruptible(&saver.cancel, on(saver, Saver::save_whole)).await;
-        match whole {
-            Ok(()) => return Ok(()),
-            Err(error) if saver.cancel.is_cancelled() => tracing::debug!("{error:#}"),
-            Err(error) => saver.report().add_problem(Err(error)),
-        }
+    let outcome = saver.order.outcome;
+    let deliver_small = |limit| on(saver, move |saver| saver.deliver(&small, outcome, limit));
+    if !saver.report().has_large_files() {
+        return blocking(deliver_small(None)).await;
     }
-
-    blocking(on(saver, move |saver| saver.deliver(&small, limit))).await
+    let save_whole = on(saver, move |saver| saver.save_whole(outcome, &saver.cancel));
+    match interruptible(&saver.cancel, save_whole).await {
+        Ok(()) => return Ok(()),
+        Err(error) if saver.cancel.is_cancelled() => tracing::debug!("{error:#}"),
+        Err(error) => saver.report().add_problem(Err(error)),
+    }
+    let has_time_for_the_rest = saver.cancel.is_cancelled() && saver.context.may_outlast_a_cancel;
+    let delivered = blocking(deliver_small(Some(SMALL_FILE_BYTES))).await;
+    if !has_time_for_the_rest {
+        return delivered;
+    }
+    saver.context.repo().stop_hurrying();
+    let save_the_rest = |saver: &Saver| saver.save_whole(Outcome::Cancelled, &saver.out_of_time);
+    // This delivers the small files too, so an earlier failure matters only if it fails as well.
+    let saved = blocking(on(saver, save_the_rest)).await;
+    saved.inspect_err(|_| saver.report().add_problem(delivered))
 }
 
 /// Wraps `step` as a closure that owns the saver, so that it can run on another thread.
@@ -132,14 +154,14 @@ impl Saver {
 
     /// Writes the patches again with their large files, and delivers all of the work.
     ///
-    /// After an error, the small files are still to be delivered.
-    fn save_whole(&self) -> Result<()> {
+    /// After an error, the small files are still to be delivered. `stop` cuts it short.
+    fn save_whole(&self, outcome: Outcome, stop: &CancellationToken) -> Result<()> {
         let all = self.gather(Care::Exact)?;
-        self.write_patches(&all, Extent::Everything(&self.cancel))?;
-        let delivered = self.deliver(&all, None);
+        self.write_patches(&all, Extent::Everything(stop))?;
+        let delivered = self.deliver(&all, outcome, None);
         // A push that a cancel cut short is worth trying again with the small files. One that
         // failed for another reason is only reported.
-        if self.cancel.is_cancelled() {
+        if stop.is_cancelled() {
             return delivered;
         }
         self.report().add_problem(delivered);
@@ -235,7 +257,7 @@ impl Saver {
     }
 
     /// Pushes the work, if the run has a delivery. Files over `max_file_bytes` are left out.
-    fn deliver(&self, all: &AllWork, max_file_bytes: Option<u64>) -> Result<()> {
+    fn deliver(&self, all: &AllWork, outcome: Outcome, max_file_bytes: Option<u64>) -> Result<()> {
         let Some(delivery) = &self.context.delivery else {
             return Ok(());
         };
@@ -244,7 +266,7 @@ impl Saver {
             repo: self.context.repo(),
             redactor: &self.context.redactor,
             work: instead.map_or(&all.checkout.work, |found| &found.work),
-            outcome: self.order.outcome,
+            outcome,
             title: self.order.title.as_deref(),
             max_file_bytes,
             run_dir: &self.context.session.dir,

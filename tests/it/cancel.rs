@@ -1,5 +1,11 @@
 //! Signals, at each stage of a run.
 
+use std::{
+    fs::File,
+    io::{BufRead, BufReader},
+    process::Child,
+};
+
 use serde_json::json;
 
 use crate::support::{
@@ -8,6 +14,57 @@ use crate::support::{
 
 /// Leaves two processes that ignore signals, one of them in a session of its own.
 const STUBBORN: &str = "trap '' INT TERM; setsid sleep 300 & echo $! $$ >$NOTES/pids.new; mv $NOTES/pids.new $NOTES/pids; while :; do sleep 1; done";
+
+fn is_pushing(action: &Action) -> bool {
+    let requests = &action.github.state().requests;
+    requests
+        .iter()
+        .any(|it| it.path.ends_with("git-receive-pack"))
+}
+
+/// Starts the post step, and returns once it says that it waits for the main step.
+fn waiting_post_step(action: &Action, step: &Step) -> Child {
+    let mut post = action.command(step).arg("--post").spawn().unwrap();
+    let mut line = String::new();
+    let mut log = BufReader::new(post.stdout.as_mut().unwrap());
+    log.read_line(&mut line).unwrap();
+    assert_has(&line, &["Foreman is still saving"]);
+    post
+}
+
+#[test]
+fn the_post_step_waits_while_a_cancel_pushes_the_small_files_and_then_the_rest() {
+    let mut action = Action::new(Project::new());
+    action.github.state().hold_push = Some(action.project.path("release"));
+    action
+        .project
+        .env("FOREMAN_HAS_POST_STEP", "true")
+        .worker(&format!(
+            "{FIX}; head -c 9M /dev/zero >model.bin; touch $NOTES/at; sleep 300"
+        ));
+    let mut step = action.prepare("workflow_dispatch", &json!({}));
+    let main = action.command(&step).spawn().unwrap();
+    wait_until("it is written", || action.project.notes.join("at").exists());
+    action.project.sh(&format!("kill -INT {}", main.id()));
+    wait_until("the push begins", || is_pushing(&action));
+
+    // The runner sends its second signal, and gives up on the step after ten seconds.
+    let give_up = format!("kill -TERM {}; echo 10 >>../notes/clock", main.id());
+    action.project.sh(&give_up);
+    step.carry_state();
+    let post = waiting_post_step(&action, &step);
+    action.project.sh("touch ../release");
+    Run::from(post.wait_with_output().unwrap()).exits(0);
+
+    assert_eq!(action.github.conclusions(), ["cancelled"; 2]);
+    let step = step.ended(main.wait_with_output().unwrap().into());
+    let step = step.ends("CANCELLED", 130);
+    let log = format!("log --format= --name-only main..{}", step.output("branch"));
+    assert_eq!(action.github.git(&log), "model.bin\nanswer.txt");
+    assert_has(&step.run_file("work.patch"), &["model.bin"]);
+    let reports = step.summary() + &json!(action.github.state().checks).to_string();
+    assert_lacks(&reports, &["too large", "time ran out", "was stopped"]);
+}
 
 #[test]
 fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process() {
@@ -42,16 +99,8 @@ fn a_signal_at_any_stage_saves_the_work_cancels_the_check_and_leaves_no_process(
         }
         let step = action.prepare("workflow_dispatch", &json!({}));
         let child = action.command(&step).spawn().unwrap();
-        let is_pushing = || {
-            action
-                .github
-                .state()
-                .requests
-                .iter()
-                .any(|request| request.path.ends_with("git-receive-pack"))
-        };
         wait_until(stage, || {
-            !action.project.note("pids").is_empty() || is_pushing()
+            !action.project.note("pids").is_empty() || is_pushing(&action)
         });
         action
             .project
@@ -170,13 +219,21 @@ fn after_sigkill_the_post_step_completes_the_check_and_restores_the_checkout() {
         !is_alive(action.project.note("pid").trim())
     });
     step.carry_state();
-    for _ in 0..2 {
-        Run::from(action.command(&step).arg("--post").output().unwrap()).exits(0);
-        assert_eq!(
-            (action.github.conclusions(), sh(&step.workspace, &state)),
-            (vec!["cancelled".into()], before.clone())
-        );
-    }
+    // The lock stands for a main step that never ends, which is not waited for without end.
+    let lock = File::create(step.temp.join("foreman-step.lock")).unwrap();
+    lock.lock().unwrap();
+    let waiting = waiting_post_step(&action, &step);
+    action.project.sh("echo 200 >>../notes/clock");
+    Run::from(waiting.wait_with_output().unwrap()).exits(0);
+    let checks = json!(action.github.state().checks).to_string();
+    assert_has(&checks, &["had not reported yet"]);
+    drop(lock);
+
+    Run::from(action.command(&step).arg("--post").output().unwrap()).exits(0);
+    assert_eq!(
+        (action.github.conclusions(), sh(&step.workspace, &state)),
+        (vec!["cancelled".into()], before)
+    );
 }
 
 #[test]

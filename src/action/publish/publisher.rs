@@ -147,7 +147,7 @@ impl<'a> Publisher<'a> {
         let tidied = self.settle_earlier_questions(report, check, workspace);
         cancel.run_until_cancelled(tidied).await;
         if !upload_has_ended {
-            artifact.upload(report, run_dir::TIMEOUT_AFTER_CANCEL).await;
+            artifact.upload_after_cancel(report).await;
         }
     }
 

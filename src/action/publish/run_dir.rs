@@ -15,8 +15,13 @@ use fs_err as fs;
 
 use super::report::StepReport;
 use crate::{
-    action::failures::StepWarnings, github::ArtifactService, logging, model::RunId,
-    process::Account, repo::Checkout, settings::Variables,
+    action::{failures::StepWarnings, runner::output},
+    github::ArtifactService,
+    logging,
+    model::RunId,
+    process::Account,
+    repo::Checkout,
+    settings::Variables,
 };
 
 /// Copies `run_dir` into the checkout's git directory, in place of any earlier copy. Returns the
@@ -55,7 +60,9 @@ pub fn refresh_log(run_dir: &Path, copy: &Path) -> Result<()> {
 pub const TIMEOUT: Duration = Duration::from_secs(120);
 /// The time allowed after a cancel, when the runner kills the step within ten seconds (GitHub docs,
 /// "Workflow cancellation").
-pub const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_millis(1500);
+const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_millis(1500);
+/// The time allowed after a cancel if the post step waits, and some work is not on a branch.
+const TIMEOUT_FOR_THE_ONLY_COPY: Duration = Duration::from_secs(30);
 const NOT_UPLOADED: &str = "The artifact was not uploaded";
 
 /// A run directory, with the service to upload it to.
@@ -64,6 +71,7 @@ pub struct Artifact<'a> {
     service: Option<ArtifactService>,
     run_dir: &'a Path,
     warnings: &'a StepWarnings,
+    has_a_post_step: bool,
 }
 
 impl<'a> Artifact<'a> {
@@ -79,7 +87,20 @@ impl<'a> Artifact<'a> {
             service: service.flatten(),
             run_dir,
             warnings,
+            has_a_post_step: output::has_a_post_step(variables),
         }
+    }
+
+    /// Uploads the directory in the time that a cancel leaves.
+    pub async fn upload_after_cancel(&self, report: &mut StepReport<'_>) {
+        let saved = report.timeline.saved();
+        let is_all_pushed = report.pushed.is_some() && saved.is_some_and(|it| it.problem.is_none());
+        let timeout = if self.has_a_post_step && !is_all_pushed {
+            TIMEOUT_FOR_THE_ONLY_COPY
+        } else {
+            TIMEOUT_AFTER_CANCEL
+        };
+        self.upload(report, timeout).await;
     }
 
     /// Uploads the directory as a zip file, and notes in the report's `links` whether that

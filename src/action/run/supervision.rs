@@ -9,7 +9,7 @@
 use std::{
     fs::File,
     path::Path,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex},
 };
 
 use anyhow::Result;
@@ -25,11 +25,13 @@ use crate::{
             workspace::Workspace,
         },
     },
-    delivery::{CommitMsgHook, Delivery, Destination, Messages, Pushed, Rules, StartingPoint},
+    delivery::{
+        CommitMsgHook, Delivery, Destination, Messages, PushListener, Pushed, Rules, StartingPoint,
+    },
     error::SetupError,
     evidence::PullRequestContext,
     github::GitHubClient,
-    model::{CommitId, Mode, TreeId},
+    model::{CommitId, Mode, Outcome, TreeId},
     process::{interruptible, reaper},
     repo::Repo,
     report::DisplayStatus,
@@ -209,7 +211,8 @@ impl Run {
                 start: opened.starting_point,
                 messages: self.messages(sandbox),
                 worker: sandbox.exec.clone(),
-                pushed: OnceLock::new(),
+                pushed: Mutex::default(),
+                on_push: tell_the_runner(cancel.clone()),
             })
         });
         let is_trusted = is_the_jobs_first_run(variables) && self.is_start_trusted;
@@ -240,6 +243,7 @@ impl Run {
                 delivered: self.plan.delivered.clone(),
             }),
             set_up_on: opened.set_up_on,
+            may_outlast_a_cancel: output::has_a_post_step(variables),
             delivery: delivery
                 .clone()
                 .map(|delivery| delivery as Arc<dyn Deliver>),
@@ -247,7 +251,7 @@ impl Run {
         let context = interruptible(cancel, move || RunContext::new(options)).await;
         let context = Arc::new(context.map_err(outage_or_bad_setup)?);
         let supervised = supervisor::supervise(context.clone(), cancel.clone()).await;
-        let pushed = delivery.and_then(|delivery| delivery.pushed.get().cloned());
+        let pushed = delivery.and_then(|delivery| delivery.last_pushed());
         let timeline = match supervised {
             Ok(timeline) => timeline,
             Err(error) => timeline_after_failure(error, run_dir, pushed.as_ref())?,
@@ -258,6 +262,19 @@ impl Run {
             _context: context,
         })
     }
+}
+
+/// Returns a function that tells the runner of a push at once. After a cancel, the runner may stop
+/// reading the step's outputs and state before the run has ended.
+fn tell_the_runner(cancel: CancellationToken) -> PushListener {
+    Box::new(move |pushed| {
+        output::save_state(SavedState::Branch, &pushed.branch)?;
+        if cancel.is_cancelled() {
+            output::set_output("outcome", &Outcome::Cancelled.to_string())?;
+            output::set_output("branch", &pushed.branch)?;
+        }
+        Ok(())
+    })
 }
 
 /// Whether no earlier step of this workflow job was Foreman's, whose worker may have left its code

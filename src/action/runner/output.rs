@@ -34,6 +34,14 @@ pub enum SavedState {
     Check,
     /// The path of the file that says how to give the checkout its owner and configuration back.
     Isolation,
+    /// The branch that work has been pushed to.
+    Branch,
+}
+
+/// Whether a post step will follow, and wait for this one if it outlasts the ten seconds that the
+/// runner allows after a cancel. Both actions set the variable.
+pub fn has_a_post_step(variables: &Variables) -> bool {
+    variables.get("FOREMAN_HAS_POST_STEP").is_some()
 }
 
 /// Has the secrets in `variables` redacted from Foreman's log. The runner is told to mask them too,

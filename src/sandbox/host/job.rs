@@ -6,13 +6,12 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{File, Permissions},
+    fs::Permissions,
     io::{self, Read},
     os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::Command,
     sync::Arc,
-    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -38,12 +37,6 @@ const NOT_FOR_ROOT: [&str; 6] = [
     "PYTHON",
     "NODE_OPTIONS",
 ];
-/// The file in `RUNNER_TEMP` that two steps both lock: the action's main step, and its post step,
-/// which cleans up at the end of the job.
-const LOCK_FILE: &str = "foreman-host.lock";
-/// How long the post step waits for a main step that is still saving the worker's changes after the
-/// runner has given up on it.
-const MAIN_STEP_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The line of JSON that `host/launch.mjs` sends. It comes on stdin because sudo drops variables
 /// (seen in 1.9.13), and any account can read arguments.
@@ -68,8 +61,6 @@ pub struct HostJob {
     node: PathBuf,
     /// Foreman's temporary directory, and the only one outside the checkout that the worker shares.
     pub(in crate::sandbox) scratch: TempDir,
-    /// The lock on [`LOCK_FILE`], held until Foreman ends.
-    _lock: Option<File>,
 }
 
 impl HostJob {
@@ -108,7 +99,6 @@ impl HostJob {
             std::env::set_var("TMPDIR", scratch.path());
         }
         Ok(Self {
-            _lock: wait_for_earlier_step(&variables),
             variables,
             runner: Account {
                 uid: message.uid,
@@ -173,22 +163,4 @@ pub(super) fn switch_to(account: Option<Account>, groups: &[u32]) -> io::Result<
     // With no account, the program would run as root.
     let account = account.ok_or(io::ErrorKind::PermissionDenied)?;
     account.switch_to(groups)
-}
-
-/// Takes the lock that the action's steps share, and returns the file that holds it.
-///
-/// The post step must not restore the checkout under a main step that still works in it. The lock
-/// is only a precaution, so the step goes on without it after an error or a long wait.
-fn wait_for_earlier_step(variables: &Variables) -> Option<File> {
-    let path = Path::new(variables.get("RUNNER_TEMP")?).join(LOCK_FILE);
-    let lock = File::create(path)
-        .inspect_err(|error| tracing::debug!("cannot create {LOCK_FILE}: {error}"))
-        .ok()?;
-    let began = std::time::Instant::now();
-    while matches!(lock.try_lock(), Err(std::fs::TryLockError::WouldBlock))
-        && began.elapsed() < MAIN_STEP_TIMEOUT
-    {
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Some(lock)
 }
