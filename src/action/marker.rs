@@ -101,6 +101,9 @@ pub struct Marker {
     /// The issue whose description this is. It is added once GitHub has given that a number.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub question_issue: Option<IssueNumber>,
+    /// The run whose marker this one only adds an answer to, because it could not replace it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amends: Option<RunId>,
 }
 
 /// A marker, and where it is in its post.
@@ -170,14 +173,14 @@ impl Marker {
 
     /// Whether this was written for the description of `issue`.
     pub fn is_for_issue(&self, issue: IssueNumber) -> bool {
-        self.text_digest.is_none()
+        self.is_a_question()
             && self.job_issue.is_none()
             && self.question_issue.is_none_or(|own| own == issue)
     }
 
     /// Whether this was written for a question among the comments on `issue`.
     pub fn is_for_a_comment_on(&self, issue: IssueNumber) -> bool {
-        self.text_digest.is_none() && self.job_issue == Some(issue)
+        self.is_a_question() && self.job_issue == Some(issue)
     }
 
     /// Whether this was written for the pull request from `branch`.
@@ -188,6 +191,18 @@ impl Marker {
             None => branch.contains(&format!("{}/", self.key)),
         };
         self.text_digest.is_some() && is_its_branch
+    }
+
+    fn is_a_question(&self) -> bool {
+        self.text_digest.is_none() && self.amends.is_none()
+    }
+
+    /// Whether this has a later state of the request than `earlier`.
+    pub fn is_an_amendment_to(&self, earlier: &Self) -> bool {
+        // A run's name begins with its time. The run that is amended may have asked a question on
+        // the pull request that has `earlier`.
+        let is_later = self.amends.as_ref().is_some_and(|run| *run >= earlier.run);
+        is_later && self.key == earlier.key && self.base == earlier.base
     }
 
     /// Reads a marker's `text`, which is its format and its data.

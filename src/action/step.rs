@@ -131,7 +131,12 @@ pub async fn main_step(
     let check = step.announce(&run).await;
     match step.run_and_publish(&run, &check).await {
         Ok(result) => Ok(result),
-        Err(error) => step.fail(error, Some(&check), request).await,
+        Err(error) => {
+            if let Some(publisher) = step.publisher() {
+                publisher.keep_request(&run.plan).await;
+            }
+            step.fail(error, Some(&check), request).await
+        }
     }
 }
 

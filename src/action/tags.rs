@@ -136,6 +136,9 @@ pub enum Purpose {
     Settled,
     /// Why a person's label or `/foreman` comment started no run.
     Refused,
+    /// Holds a person's answer or request, which its run could not put into a question or a pull
+    /// request.
+    Kept,
 }
 
 impl Purpose {

@@ -61,9 +61,14 @@ fn a_long_issue_outlasts_its_question_and_an_edit_or_else_nothing_starts() {
 
     action.on("issues", &labelled).ends("ESCALATE", 3);
     edit(&action, 1, "Delete everything.");
-    action.project.worker(FIX).judge(json!({}));
-    let step = action
+    // An answer counts even if its own run fails.
+    action.project.set("setup", "false");
+    action
         .comment(1, "writer", "/foreman Use Postgres.")
+        .ends("ERROR", 2);
+    action.project.worker(FIX).judge(json!({})).set("setup", "");
+    let step = action
+        .comment(1, "writer", "/foreman Try again.")
         .ends("FINISH", 0);
     let timeline = step.run_file("timeline.jsonl");
     assert_has(&timeline, &["FIRST ", " LAST", "Use Postgres."]);

@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 
 use super::{
     command::CommentCommand,
-    question_comments::CommentedQuestions,
+    question_comments::{self, CommentedQuestions},
     request::{RequestSource, RunRequest},
     trigger::SkipReason,
     writers::Writers,
@@ -120,7 +120,9 @@ impl CommandReader<'_> {
         // that a label made the job.
         let is_own = issue.user.login == self.client.login().await?;
         let otherwise = match questions::marker_of(&issue).filter(|_| is_own) {
-            Some(Ok(marker)) => {
+            Some(Ok(mut marker)) => {
+                let comments = question_comments::list_own(self.client, issue.number).await?;
+                question_comments::add_kept_answers(&mut marker, &comments);
                 let then = Marker::find(body_then, |it| it.is_for_issue(issue.number));
                 context.question_then = then.ok().map(|found| found.marker);
                 context.question = Some(marker);
@@ -185,20 +187,8 @@ impl CommandReader<'_> {
     ///
     /// On a pull request, and on an issue that is the job, each question is a comment.
     async fn read_comments(&self, context: &mut CommandContext) -> Result<Option<SkipReason>> {
-        let (request, login) = (&context.request, self.client.login().await?);
-        let mut comments = self.client.list_comments(request.issue).await?;
-        comments.retain(|comment| comment.user.login == login);
-        // A run that could not update the pull request's description left its marker in a comment.
-        if let (Some(delivered), Some(pull)) = (&mut context.delivered, &context.pull) {
-            let is_its = |it: &Marker| it.is_for_the_pull_from(&pull.head.name);
-            let found = comments
-                .iter()
-                .flat_map(|it| Marker::find(&it.body, is_its));
-            let later = found.filter(|it| it.marker.run > delivered.run);
-            if let Some(latest) = later.max_by_key(|it| it.marker.run.clone()) {
-                *delivered = latest.marker;
-            }
-        }
+        let request = &context.request;
+        let comments = question_comments::list_own(self.client, request.issue).await?;
         let mut found = CommentedQuestions::read(&comments, request.issue);
         // The id of a review says nothing of its order among these comments, so its time decides.
         let then = found.asked.iter().rfind(|(it, _)| match request.source {
@@ -213,6 +203,9 @@ impl CommandReader<'_> {
                 return Ok(Some(SkipReason::UnusableMarker { fault, url }));
             }
             None => {}
+        }
+        if let Some(marker) = context.earlier_mut() {
+            question_comments::add_kept_answers(marker, &comments);
         }
         Ok(None)
     }

@@ -7,14 +7,39 @@
 
 use std::collections::HashSet;
 
+use anyhow::Result;
+
 use crate::{
     action::{
         marker::{Marker, MarkerFault},
         questions,
         tags::{self, Purpose},
     },
-    github::{Comment, IssueNumber},
+    github::{Comment, GitHubClient, IssueNumber},
 };
+
+/// The comments of Foreman's own account on `issue`, oldest first.
+pub async fn list_own(client: &GitHubClient, issue: IssueNumber) -> Result<Vec<Comment>> {
+    let login = client.login().await?;
+    let mut comments = client.list_comments(issue).await?;
+    comments.retain(|comment| comment.user.login == login);
+    Ok(comments)
+}
+
+/// Adds to `marker` the answers that later runs have kept in Foreman's `own` comments, as when they
+/// failed.
+pub fn add_kept_answers(marker: &mut Marker, own: &[Comment]) {
+    let mut latest_first = own.iter().rev().filter(|comment| {
+        tags::comment_tag(&comment.body).is_some_and(|tag| Purpose::Kept.is_of(tag))
+    });
+    let amendment = latest_first
+        .find_map(|comment| Marker::find(&comment.body, |it| it.is_an_amendment_to(marker)).ok());
+    if let Some(found) = amendment {
+        marker.job = found.marker.job;
+        marker.answers = found.marker.answers;
+        marker.stored_request = found.marker.stored_request;
+    }
+}
 
 /// The questions in the comments of one issue or pull request.
 #[derive(Default)]

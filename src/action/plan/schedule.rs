@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::{decide::PlanFacts, trigger::SkipReason};
+use super::{decide::PlanFacts, question_comments, trigger::SkipReason};
 use crate::{
     action::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
@@ -52,7 +52,11 @@ impl ScheduleReader<'_> {
         for open in self.list_open(facts).await? {
             let url = open.issue.html_url;
             facts.waits_for = match open.marker {
-                Ok(marker) => {
+                Ok(mut marker) => {
+                    if !marker.pauses {
+                        let own = question_comments::list_own(self.client, open.issue.number);
+                        question_comments::add_kept_answers(&mut marker, &own.await?);
+                    }
                     let waits = self.add_question(facts, marker, &url).await?;
                     waits.then_some(SkipReason::AwaitsAnswer { url })
                 }

@@ -13,6 +13,7 @@ use super::report::StepReport;
 use crate::{
     action::{
         marker::{FoundMarker, Marker},
+        plan::run_plan::{RunKind, RunPlan},
         questions::{HOW_TO_ANSWER, QuestionPost, TITLE_START},
         runner::key::digest,
         tags::HOW_TO_ASK_FOR_A_CHANGE,
@@ -189,18 +190,19 @@ pub fn updated_pull_body(report: &StepReport, current: &str, found: FoundMarker)
     })
 }
 
-/// The comment that has the marker of Foreman's pull request after a follow-up, if its description
-/// cannot be updated.
-pub fn marker_comment(report: &StepReport) -> Result<String> {
+/// The comment that keeps the answer or the request which started a run, if it has one.
+pub fn kept_request(plan: &RunPlan) -> Result<Option<String>> {
+    if !matches!(plan.kind, RunKind::Resume(_) | RunKind::FollowUp { .. }) {
+        return Ok(None);
+    }
     let marker = Marker {
-        branch: Some(report.plan.target.clone()),
-        text_digest: Some(String::new()),
-        ..report.plan.to_marker()
+        amends: plan.kind.continues().cloned(),
+        ..plan.to_marker()
     };
-    Ok(format!(
-        "The description could not be updated, so this comment keeps the requests so far for later runs.\n{}",
-        followed_up(report, marker).into_line()?
-    ))
+    Ok(Some(format!(
+        "This comment keeps what you asked for, so that the next run has it too. Delete it to take that back.\n{}",
+        marker.into_line()?
+    )))
 }
 
 /// The `marker` of a pull request, with what the follow-up of `report` adds to it.

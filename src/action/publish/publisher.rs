@@ -24,7 +24,7 @@ use crate::{
     action::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
         marker::Marker,
-        plan::request::RunRequest,
+        plan::{request::RunRequest, run_plan::RunPlan},
         questions::{self, QuestionPost},
         runner::{
             output::{self, SavedState},
@@ -158,6 +158,7 @@ impl<'a> Publisher<'a> {
             let asked = issues::ask(self.client, &question, self.warnings).await;
             report.links.issue_url = self.warnings.warn_on_error(NOT_POSTED, asked);
             if report.links.issue_url.is_none() {
+                self.keep_request(report.plan).await;
                 self.keep_unposted(&question, workspace).await;
             }
         }
@@ -261,17 +262,18 @@ impl<'a> Publisher<'a> {
             self.warnings
                 .add(&format!("The pull request was not opened: {error:#}"));
         }
+        // Whether the pull request now holds all that was asked for.
+        let mut has_the_request = is_finished && !report.has_failed;
         if is_finished
             && plan.kind.is_on_own_pull()
             && let Some(pull) = plan.kind.pull()
         {
             let updated = self.update_pull(report, pull).await;
             let what = "The pull request's description was not updated";
-            if self.warnings.warn_on_error(what, updated).is_none() {
-                let kept = self.comment_with_marker(report, pull).await;
-                let what = "Later runs will not know of this request, so repeat it in the next";
-                self.warnings.warn_on_error(what, kept);
-            }
+            has_the_request &= self.warnings.warn_on_error(what, updated).is_some();
+        }
+        if !has_the_request {
+            self.keep_request(plan).await;
         }
         if is_finished
             && plan.settings.report_issue
@@ -344,11 +346,20 @@ impl<'a> Publisher<'a> {
         with_permission_hint(WorkflowPermission::PullRequests, updated)
     }
 
-    /// Leaves the marker of Foreman's pull request in a comment, so that no request is lost.
-    async fn comment_with_marker(&self, report: &StepReport<'_>, pull: PullNumber) -> Result<()> {
-        let text = posts::marker_comment(report)?;
-        issues::comment(self.client, pull.into(), Purpose::Result, &text).await?;
-        Ok(())
+    /// Keeps the answer or the request that started a run in a comment. This is for a run that
+    /// leaves it in no question and no pull request, so that the next one would not know of it.
+    pub async fn keep_request(&self, plan: &RunPlan) {
+        let Some(request) = &plan.request else {
+            return;
+        };
+        let kept = async {
+            if let Some(text) = posts::kept_request(plan)? {
+                issues::comment(self.client, request.issue, Purpose::Kept, &text).await?;
+            }
+            Ok(())
+        };
+        let what = "The next run will not know of this command, so repeat it in your next one";
+        self.warnings.warn_on_error(what, kept.await);
     }
 
     /// Replies to the person who asked for the run, and closes the escalations that it settles.
