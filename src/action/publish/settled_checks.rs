@@ -5,10 +5,14 @@
 //! nothing else would replace it.
 
 use anyhow::Result;
+use tokio::sync::OnceCell;
 
 use super::check::MAX_SUMMARY_BYTES;
 use crate::{
-    action::tags::{self, CheckRole},
+    action::{
+        questions::{self, OpenQuestion},
+        tags::{self, CheckRole},
+    },
     github::{
         ApiError, CheckRun, CheckRunConclusion, CheckRunId, CheckState, CheckText, GitHubClient,
         NewCheckRun,
@@ -45,8 +49,9 @@ pub async fn settle(
 ) -> Result<()> {
     let mut checks = client.list_check_runs(commit, None).await?;
     checks.retain(|it| it.head_sha == *commit && tags::is_check_of_a_base(&it.name));
+    let open = OnceCell::new();
     for check in checks.iter().filter(|it| it.requires_action()) {
-        if !later.is_some_and(|it| it.replaces(check)) && !is_closed(client, check).await {
+        if !later.is_some_and(|it| it.replaces(check)) && !is_closed(client, check, &open).await {
             continue;
         }
         let summary = format!(
@@ -82,10 +87,22 @@ pub async fn settle(
 }
 
 /// Whether the issue that `check` links to has been closed, deleted or transferred.
-async fn is_closed(client: &GitHubClient, check: &CheckRun) -> bool {
+///
+/// `open` keeps the list of open questions, so that a matrix costs no request for each of its jobs.
+async fn is_closed(
+    client: &GitHubClient,
+    check: &CheckRun,
+    open: &OnceCell<Vec<OpenQuestion>>,
+) -> bool {
     let Some(number) = tags::linked_question(check) else {
         return false;
     };
+    // An issue that the list lacks, for whatever reason, is asked for below.
+    let list = async || questions::list_all_open(client).await.unwrap_or_default();
+    let open = open.get_or_init(list).await;
+    if open.iter().any(|it| it.issue.number == number) {
+        return false;
+    }
     match client.get_issue(number).await {
         Ok(issue) => !issue.is_open(),
         Err(ApiError::IssueGone(_)) => true,
