@@ -226,7 +226,7 @@ fn a_long_run_with_multibyte_text_fits_every_limit() {
         .set("job", &"Почини всё 🎉 ".repeat(3000))
         .agent(&format!("{names}; yes 'ответ 🎉' | head -9000"), PASS);
     let step = action.dispatch().ends("ESCALATE", 3);
-    assert_lacks(&step.log, &["too long"]);
+    assert_lacks(&step.log, &["Validation Failed"]);
     assert_eq!(
         (
             action.github.issues().len(),

@@ -58,7 +58,7 @@ fn a_review_updates_the_same_pull_request_and_later_ones_know_of_it() {
         &["The answer was off by one.", "2 files changed"],
     );
 
-    let edited = format!("Mine.\r\n{}\r\nFrom another app.", action.body(1));
+    let edited = action.body(1).replacen('\n', "\nMine.\r\n", 1) + "\r\nFrom another app.";
     action.github.state().issues[0]["body"] = edited.into();
     action.project.worker("echo more >MORE");
     action
