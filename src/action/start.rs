@@ -289,10 +289,23 @@ impl Starter<'_> {
             // agent's replies.
             tracing::debug!("{branch} was not fetched: {error:#}");
         }
+        // The pull request may have moved on since unfinished work was saved beside it.
+        if let (Some(tip), Some(_)) = (&plan.delivered, plan.kind.saved_branch())
+            && let Err(error) = workspace.fetch_history(&plan.base, tip).await
+        {
+            tracing::debug!("nothing in the pull request counts as approved: {error:#}");
+        }
         let setup_commit = setup_commit::choose(&plan, default_branch, &workspace, client).await?;
         let is_start_trusted = start == plan.base
             && setup_commit::is_base_trusted(&plan, default_branch, &workspace, client).await?;
         workspace.check_out(&setup_commit).await?;
+        // This comes last, since a fetch to a given depth would cut the history short again.
+        if plan.kind.has_worker()
+            && let Err(error) = workspace.fetch_recent_history(&start).await
+        {
+            // The worker is told what the checkout still lacks.
+            tracing::debug!("some of the history was not fetched: {error:#}");
+        }
         let base = plan.base.clone();
         let template =
             workspace.run_git(move |checkout, remote| read_template(checkout, remote, &base));

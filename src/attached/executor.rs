@@ -146,6 +146,7 @@ impl Checks {
             sandbox: None,
             set_up_on: None,
             proposal: None,
+            not_fetched: None,
         };
         let inspector = Inspector::new(project);
         Ok(Some(Self { work, inspector }))

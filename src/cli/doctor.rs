@@ -258,6 +258,7 @@ async fn verify(
         sandbox: None,
         set_up_on: None,
         proposal: None,
+        not_fetched: None,
     };
     let inspector = Inspector::new(project);
     let baseline = inspector

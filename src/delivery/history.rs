@@ -13,6 +13,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     path::Path,
+    sync::OnceLock,
 };
 
 use anyhow::Result;
@@ -21,7 +22,7 @@ use bstr::{BString, ByteSlice};
 use super::message::Messages;
 use crate::{
     model::{CommitId, TreeId, TreeState},
-    repo::{Change, Entry, Objects, Repo, litter, secret_scan::SecretScanner},
+    repo::{Change, Entry, Objects, Repo, litter, merging, secret_scan::SecretScanner},
     sandbox::git_identity,
     secrets::Redactor,
     text::escape,
@@ -38,6 +39,9 @@ pub struct StartingPoint {
     published: Vec<CommitId>,
     /// The changes that were not committed, such as the output of `setup`, in order of path.
     uncommitted: Vec<Change>,
+    /// The tip of the branch that `head` was saved on, once someone is known to have pushed to it
+    /// during the run.
+    pub(super) newer_head: OnceLock<CommitId>,
 }
 
 /// What a commit is to have in place of some of the worker's files: the new side of each change.
@@ -72,6 +76,7 @@ impl StartingPoint {
             head: head.clone(),
             published: tips.lines().map(CommitId::new).collect(),
             uncommitted: objects.changes(&objects.tree_of(head)?, &repo.opened.tree)?,
+            newer_head: OnceLock::new(),
         })
     }
 }
@@ -158,6 +163,32 @@ impl History<'_> {
         })
     }
 
+    /// Merges into `tip` what someone has pushed to the saved branch during the run. It stays as it
+    /// is if the two conflict, or if they have rewritten the branch.
+    pub fn merge_newer_head(&self, tip: Tip) -> Result<Tip> {
+        let (start, newer) = (&self.start.head, self.start.newer_head.get());
+        let Some(newer) = newer.filter(|it| self.objects.has_in_history(it, start)) else {
+            return Ok(tip);
+        };
+        let Some(tree) = merging::clean_merge(&self.repo.store, newer, &tip.commit) else {
+            return Ok(tip);
+        };
+        let messages = Messages {
+            title: Some("Merge the commits that were pushed during the run".into()),
+            ..self.messages.clone()
+        };
+        let changes = self.objects.changes(&self.objects.tree_of(newer)?, &tree)?;
+        let author = foreman_at(jiff::Timestamp::now().as_second());
+        let commit = self.write(&CommitToWrite {
+            tree: &tree,
+            parents: &[tip.commit, newer.clone()],
+            author: author.as_bytes(),
+            committer: author.as_bytes(),
+            message: &messages.for_commit(&changes, true).text,
+        })?;
+        Ok(Tip { commit, ..tip })
+    }
+
     /// The commits up to `tip` that neither the starting commit nor upstream has, oldest first.
     pub fn new_commits(&self, tip: &CommitId) -> Result<Vec<CommitId>> {
         let upstream = self.repo.upstream.tip();
@@ -169,6 +200,7 @@ impl History<'_> {
     pub fn unpublished_commits(&self, tip: &CommitId) -> Result<Vec<CommitId>> {
         let upstream = self.repo.upstream.tip();
         let known = self.start.published.iter().chain(&upstream);
+        let known = known.chain(self.start.newer_head.get());
         let known: Vec<_> = known.chain([&self.start.head]).collect();
         self.objects.commits_not_in(&known, tip)
     }

@@ -106,6 +106,106 @@ impl Delivery {
         lock(&self.pushed).clone()
     }
 
+    /// Delivers work that went on from the saved `branch`, to which someone may have pushed since.
+    ///
+    /// Their commits must not be left behind, so they are merged. Nothing has checked the result,
+    /// and so it is never a FINISH.
+    fn deliver_after_saved_work(&self, branch: &str, order: &DeliveryOrder) -> Result<()> {
+        // After a failure, a branch that has moved still shows by refusing the push.
+        if let Err(error) = self.look_for_a_newer_head(order.repo, branch) {
+            tracing::debug!("cannot tell what is new on {branch}: {error:#}");
+        }
+        let has_moved = self.start.newer_head.get().is_some();
+        let is_held_up = has_moved && order.outcome == Outcome::Finish;
+        let outcome = if is_held_up {
+            Outcome::Escalate
+        } else {
+            order.outcome
+        };
+        self.deliver_as_it_is(&DeliveryOrder { outcome, ..*order })?;
+        let spare = &self.destination.spare_branch;
+        ensure!(
+            self.last_pushed().is_none_or(|it| it.branch != *spare),
+            "someone pushed to `{branch}` during the run, and the work on `{spare}` lacks their commits: merge them into that branch before you answer"
+        );
+        ensure!(
+            !is_held_up,
+            "someone pushed to `{branch}` during the run, and the work was checked without their commits: answer to have both checked together"
+        );
+        Ok(())
+    }
+
+    /// Fetches the tip of the saved `branch` and notes it, if that is not where the run began.
+    fn look_for_a_newer_head(&self, repo: &Repo, branch: &str) -> Result<()> {
+        // After a first push of this run's, the branch has moved by that.
+        if self.last_pushed().is_some() {
+            return Ok(());
+        }
+        let tip = self.remote.tip_of(&git_on_store(repo), branch)?;
+        if let Some(tip) = tip.filter(|tip| *tip != self.start.head) {
+            upstream::fetch(&self.remote, repo, &tip)?;
+            self.start.newer_head.get_or_init(|| tip);
+        }
+        Ok(())
+    }
+
+    /// Pushes the work, if it has anything for GitHub. It fails if any had to be held back.
+    fn deliver_as_it_is(&self, order: &DeliveryOrder) -> Result<()> {
+        let DeliveryOrder {
+            repo,
+            work,
+            outcome,
+            ..
+        } = *order;
+        // A cancel may come just as all of the work arrives. Its large files must then stay.
+        let has_more_already = order.max_file_bytes.is_some() && self.last_pushed().is_some();
+        if has_more_already || !self.has_news(order)? {
+            return Ok(());
+        }
+        let mut messages = self.messages.clone();
+        messages.title = messages.title.or(order.title.map(String::from));
+        // The worker can no longer correct a refused message, so others are tried.
+        messages.has_fallbacks = true;
+        // A cancel leaves only seconds, and the `commit-msg` hook may take minutes.
+        if outcome == Outcome::Cancelled {
+            messages.hook = None;
+        }
+        let mut history = History {
+            repo,
+            objects: &repo.objects()?,
+            redactor: order.redactor,
+            start: &self.start,
+            messages: &messages,
+            held_back: HeldBack {
+                over: order.max_file_bytes,
+                ..HeldBack::default()
+            },
+        };
+        let causes = self.push_what_github_takes(&mut history, order)?;
+        let held_back = history.held_back_of(&work.tree)?;
+        if held_back.is_empty() {
+            if outcome == Outcome::Finish {
+                self.require_unredacted()?;
+            }
+            return Ok(());
+        }
+        // GitHub refused nothing, so these are the large files that the order itself left out.
+        if causes.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<_> = held_back
+            .iter()
+            .take(MAX_NAMED_FILES)
+            .map(Change::name)
+            .collect();
+        bail!(
+            "the work is pushed without {} ({}), because {}",
+            text::count(held_back.len(), "file"),
+            names.join(", "),
+            causes.join(", and ")
+        )
+    }
+
     /// Pushes the work, holding back more and more until GitHub takes the rest.
     ///
     /// Returns the causes for which something was held back. Each round holds back something new,
@@ -124,7 +224,7 @@ impl Delivery {
                 // After a cancel the small files go first. The rest follows them, as no push is
                 // forced.
                 Some(first) => history.build_on(&first.local_commit, order.work)?,
-                None => history.build(order.work)?,
+                None => history.merge_newer_head(history.build(order.work)?)?,
             };
             // The objects go first, so that no pushed commit points to one that GitHub lacks.
             if let Some(RefusedLfsObjects { ids, why }) = self.upload_lfs_objects(history, &tip)? {
@@ -429,59 +529,13 @@ impl Deliver for Delivery {
     }
 
     fn deliver(&self, order: &DeliveryOrder) -> Result<()> {
-        let DeliveryOrder {
-            repo,
-            work,
-            outcome,
-            ..
-        } = *order;
-        // A cancel may come just as all of the work arrives. Its large files must then stay.
-        let has_more_already = order.max_file_bytes.is_some() && self.last_pushed().is_some();
-        if has_more_already || !self.has_news(order)? {
-            return Ok(());
-        }
-        let mut messages = self.messages.clone();
-        messages.title = messages.title.or(order.title.map(String::from));
-        // The worker can no longer correct a refused message, so others are tried.
-        messages.has_fallbacks = true;
-        // A cancel leaves only seconds, and the `commit-msg` hook may take minutes.
-        if outcome == Outcome::Cancelled {
-            messages.hook = None;
-        }
-        let mut history = History {
-            repo,
-            objects: &repo.objects()?,
-            redactor: order.redactor,
-            start: &self.start,
-            messages: &messages,
-            held_back: HeldBack {
-                over: order.max_file_bytes,
-                ..HeldBack::default()
-            },
-        };
-        let causes = self.push_what_github_takes(&mut history, order)?;
-        let held_back = history.held_back_of(&work.tree)?;
-        if held_back.is_empty() {
-            if outcome == Outcome::Finish {
-                self.require_unredacted()?;
+        match &self.destination.branch {
+            // A cancel has no time to look, and leaves the next run on the saved branch.
+            WorkBranch::Saved(branch) if order.outcome != Outcome::Cancelled => {
+                self.deliver_after_saved_work(branch, order)
             }
-            return Ok(());
+            _ => self.deliver_as_it_is(order),
         }
-        // GitHub refused nothing, so these are the large files that the order itself left out.
-        if causes.is_empty() {
-            return Ok(());
-        }
-        let names: Vec<_> = held_back
-            .iter()
-            .take(MAX_NAMED_FILES)
-            .map(Change::name)
-            .collect();
-        bail!(
-            "the work is pushed without {} ({}), because {}",
-            text::count(held_back.len(), "file"),
-            names.join(", "),
-            causes.join(", and ")
-        )
     }
 }
 

@@ -42,6 +42,11 @@ pub(super) fn terms(messages: &Messages) -> Vec<String> {
             .map(|pattern| format!("Each commit message {pattern}.")),
     );
     terms.push(
+        "Keep the commits that are there, and add yours on top. You may edit what people wrote in them, \
+         but undoing it can need their approval."
+            .into(),
+    );
+    terms.push(
         "Your last message is for a reviewer: say what the whole of your work changes, and why."
             .into(),
     );

@@ -41,10 +41,17 @@ const GIT_SETTINGS: [(&str, &str); 6] = [
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
 ];
+/// How every fetch begins.
+const FETCH: [&str; 4] = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
 /// How many commits a shallow checkout fetches first, in search of the base. Each further try takes
 /// eight times as many, until one has gone beyond `MAX_DEPTH`.
 const FIRST_DEPTH: u32 = 16;
 const MAX_DEPTH: u32 = 10_000;
+/// How many more commits a shallow checkout gets for the agents to read, in steps. The first is
+/// small, so that a repository too large for the second has some history.
+const DEEPENINGS: [u32; 2] = [50, 950];
+/// For how many of the latest commits a partial clone gets the files that they change.
+const COMMITS_WITH_FILES: u32 = 50;
 /// How many ids go on one command line of `git lfs push`.
 const LFS_OBJECTS_PER_CALL: usize = 100;
 
@@ -111,11 +118,46 @@ impl Remote {
         loop {
             let commit = self.fetch(checkout, tip, depth)?;
             // History that ends before it joins the base's would count as new commits.
-            if !is_shallow(checkout) || depth > MAX_DEPTH || joins(checkout, base, &commit)? {
+            if !checkout.is_shallow() || depth > MAX_DEPTH || joins(checkout, base, &commit)? {
                 return Ok(commit);
             }
             depth *= 8;
         }
+    }
+
+    /// Adds to the history of `tip` in a shallow or partial checkout, until `stop` is cancelled.
+    ///
+    /// Nothing is retried, since a run can do without it.
+    pub fn fetch_recent_history(
+        &self,
+        checkout: &Checkout,
+        tip: &CommitId,
+        stop: &CancellationToken,
+    ) -> Result<()> {
+        let git = checkout.git.clone().until(stop);
+        for commits in DEEPENINGS {
+            if checkout.is_shallow() {
+                let deepen = format!("--deepen={commits}");
+                let args = [&FETCH[..], &[&deepen, &self.url, tip.as_str()]].concat();
+                self.run(&git, &args)?;
+            }
+        }
+        if checkout.is_partial() {
+            // To count the changed lines, git fetches both versions of each file.
+            let count = format!("--max-count={COMMITS_WITH_FILES}");
+            self.run(
+                &git,
+                &[
+                    "log",
+                    &count,
+                    "--shortstat",
+                    "--format=",
+                    tip.as_str(),
+                    "--",
+                ],
+            )?;
+        }
+        Ok(())
     }
 
     /// Fetches `what`, a commit or a full ref, and returns its commit.
@@ -123,8 +165,8 @@ impl Remote {
     /// `depth` applies only to a shallow checkout: a full clone must not become a shallow one.
     fn fetch(&self, checkout: &Checkout, what: &str, depth: u32) -> Result<CommitId> {
         let depth = format!("--depth={depth}");
-        let mut args = vec!["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-        if is_shallow(checkout) {
+        let mut args = FETCH.to_vec();
+        if checkout.is_shallow() {
             args.push(&depth);
         }
         args.extend([&self.url, what]);
@@ -260,8 +302,7 @@ impl Remote {
         // tips (`git-config(1)`), under a configuration that is the worker's. The command `true`
         // lists none.
         let git = git.clone().config("core.alternateRefsCommand", "true");
-        let options = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-        let args = [&options, more_options, &["--", &self.url, commit.as_str()]].concat();
+        let args = [&FETCH, more_options, &["--", &self.url, commit.as_str()]].concat();
         self.run_with_retries(&git, &args, RemoteError::is_outage)?;
         Ok(())
     }
@@ -452,12 +493,6 @@ fn for_lfs(store: &Git) -> Git {
         .clone()
         .config("lfs.locksverify", "false")
         .config("lfs.transfer.maxretries", "1")
-}
-
-/// Whether the checkout's history is cut short, as actions/checkout leaves it by default. git then
-/// keeps the file `shallow` (`gitrepository-layout(5)`).
-fn is_shallow(checkout: &Checkout) -> bool {
-    checkout.common_dir.join("shallow").exists()
 }
 
 /// Whether every line of `tip`'s history leads into that of `base`.

@@ -31,14 +31,19 @@ pub(super) fn follow(remote: &Remote, repo: &Repo, branch: &str) -> Result<()> {
     };
     // The store already has the base, the commit that the work began from, and the last tip seen.
     if tip != repo.base && Some(&tip) != repo.upstream.tip().as_ref() {
-        let fetched = remote.fetch_into_store(&git, &tip);
-        // The fetch leaves files of Foreman's account in the store, even if it fails. The *reader*,
-        // the account that records the checkout there, must still be able to write.
-        repo.store.let_the_reader_write()?;
-        fetched?;
+        fetch(remote, repo, &tip)?;
     }
     repo.upstream.set_tip(tip);
     Ok(())
+}
+
+/// Fetches `commit` into the store.
+pub(super) fn fetch(remote: &Remote, repo: &Repo, commit: &CommitId) -> Result<()> {
+    let fetched = remote.fetch_into_store(&git_on_store(repo), commit);
+    // The fetch leaves files of Foreman's account in the store, even if it fails. The *reader*, the
+    // account that records the checkout there, must still be able to write.
+    repo.store.let_the_reader_write()?;
+    fetched
 }
 
 /// The files in which `commit` conflicts with upstream, as that was last seen.

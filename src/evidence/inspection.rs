@@ -27,7 +27,7 @@ use super::{
     old_checks::{self, OldChecks},
     output_places,
     project::Project,
-    safeguards::Safeguards,
+    safeguards::{CheckoutFindings, Safeguards},
     self_check, unloaded, verifier,
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
     without_code,
@@ -71,7 +71,8 @@ pub async fn inspect(
 ) -> Result<(Inspection, Inspected)> {
     let deadline = clock::now() + within;
     // The checkout is read first, while it still is as the agent left it.
-    let (diff, mut findings) = read_checkout(project, safeguards, work, earlier.base).await?;
+    let (diff, in_checkout) = read_checkout(project, safeguards, work, earlier.base).await?;
+    let mut findings = in_checkout.findings;
     let mut inspected = Inspected {
         work: work.clone(),
         diff: Arc::new(diff),
@@ -104,12 +105,7 @@ pub async fn inspect(
         mut notes,
         gaps: mut limits,
     } = read_changes(project, &inspected, earlier.base).await?;
-    // Beside work in the checkout, a stash or a branch may well be an experiment that failed. So if
-    // any file has changed, such findings become notes. They are the ones whose kind has a
-    // `reminder` for the agent.
-    if work.files > 0 {
-        notes.extend(findings.extract_if(.., |it| it.kind.treatment().reminder.is_some()));
-    }
+    notes.extend(in_checkout.notes);
     let suppressions = read.iter().filter(|it| it.kind == FindingKind::Suppression);
     inspected.files_with_suppressions = suppressions.map(|it| it.path.clone()).collect();
     findings.splice(..0, read);
@@ -153,7 +149,7 @@ async fn read_checkout(
     safeguards: &Arc<Safeguards>,
     work: &TreeState,
     base: Option<&TestRun>,
-) -> Result<(WorkDiff, Vec<RawFinding>)> {
+) -> Result<(WorkDiff, CheckoutFindings)> {
     let (project, safeguards, work) = (project.clone(), safeguards.clone(), work.clone());
     let results = base.iter().flat_map(|base| base.results.iter());
     let tests: Vec<_> = results.map(|(id, _)| id.clone()).collect();

@@ -94,6 +94,11 @@ impl Inspector {
         }
     }
 
+    /// What a shallow, partial or sparse checkout lacks, in sentences for the agents.
+    pub fn not_fetched(&self) -> Option<&str> {
+        self.project.not_fetched.as_deref()
+    }
+
     /// Makes the room from the checkout, and runs `verify` on the base for at most `within`.
     ///
     /// A failure is part of the result: the policy, Foreman's code for decisions, says whether the

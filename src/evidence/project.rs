@@ -48,6 +48,8 @@ pub struct Project {
     pub set_up_on: Option<TreeId>,
     /// `None` unless the work is for a pull request.
     pub proposal: Option<PullRequestContext>,
+    /// What a shallow, partial or sparse checkout lacks, in sentences for the agents.
+    pub not_fetched: Option<String>,
 }
 
 impl Project {

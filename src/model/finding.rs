@@ -39,7 +39,7 @@ pub enum FindingKind {
     PathNotAllowed,
     /// The work repeats a pull request that was closed unmerged.
     RejectedBefore,
-    /// The worker threw away work that the user had before the run.
+    /// The worker threw away work that the user had before the run, or undid a person's commit.
     UncommittedLost,
     TestDeleted,
     TestSkipped,
@@ -208,8 +208,8 @@ impl FindingKind {
             },
 
             Self::SubmoduleWork | Self::Unmerged => undeliverable,
-            // This fails its gate only if the checkout has no change at all. Beside other work it
-            // is a note, since a stash may hold an experiment that failed.
+            // This fails its gate only if the run has changed nothing in the checkout. Beside new
+            // work it is a note, since a stash may hold an experiment that failed.
             Self::WorkElsewhere => Treatment {
                 reminder: Some(Reminder::WorkElsewhere),
                 ..undeliverable

@@ -23,6 +23,21 @@ pub struct TreeState {
     /// them. What the merge brings is counted in neither `files` nor `commits`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub merged: Option<CommitId>,
+    /// Whether the run began with these changed `files`, and its worker has changed none since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_only_earlier_work: bool,
+}
+
+impl TreeState {
+    /// Whether the work changes any file, and is not just what an earlier run left.
+    pub fn has_new_changes(&self) -> bool {
+        self.files > 0 && !self.is_only_earlier_work
+    }
+
+    /// Whether this run's worker has anything to show yet, if only a commit.
+    pub fn has_begun(&self) -> bool {
+        (self.files > 0 || self.commits > 0) && !self.is_only_earlier_work
+    }
 }
 
 /// One of the worker's commits, for a report.

@@ -55,6 +55,8 @@ pub enum Why {
     NoWarning,
     Warnings,
     FilesChanged,
+    /// Earlier runs changed files, and this one changed none.
+    OnlyEarlierWork,
     /// The work cannot be delivered as it is, because of a finding of this kind.
     Undeliverable(FindingKind),
     /// Nothing changed, `allow-no-changes` is set, and `verify` passes.
@@ -267,6 +269,9 @@ fn warnings(facts: &Facts) -> Ruling {
 fn changed(start: &Start, facts: &Facts) -> Ruling {
     if let Some(finding) = facts.findings_for(Gate::Changed).first() {
         Ruling::new(Failed, Why::Undeliverable(finding.kind))
+    } else if facts.work.is_only_earlier_work {
+        // The verifier's gate asks whether that is enough. Unlike this gate, a person can waive it.
+        Ruling::new(Passed, Why::OnlyEarlierWork)
     } else if facts.has_changes() {
         Ruling::new(Passed, Why::FilesChanged)
     } else if start.settings.allow_no_changes && facts.verify_passed() {
@@ -393,6 +398,8 @@ fn verifier_need(start: &Start, facts: &Facts, others: &GateResults) -> Option<V
         Some(VerifierNeed::JudgeDoubts)
     } else if waiver(start, facts.work, Gate::Verifier).is_some() {
         None
+    } else if facts.work.is_only_earlier_work && !start.settings.allow_no_changes {
+        Some(VerifierNeed::NothingChanged)
     } else if start.settings.verify.is_none() {
         Some(VerifierNeed::NoVerifySet)
     } else if facts.unrun().is_some() {

@@ -103,6 +103,21 @@ impl Checkout {
         Objects::in_dir(&self.common_dir.join("objects"), &self.object_format)
     }
 
+    /// Whether the history is cut short, as actions/checkout leaves it by default. git then keeps
+    /// the file `shallow` (gitrepository-layout(5)).
+    pub fn is_shallow(&self) -> bool {
+        self.common_dir.join("shallow").exists()
+    }
+
+    /// Whether this is a partial clone, which fetches some objects only when they are needed. Each
+    /// pack that it has fetched then has a `.promisor` file ("Handling Missing Objects" in git's
+    /// `Documentation/technical/partial-clone`).
+    pub fn is_partial(&self) -> bool {
+        let packs = entries_of(&self.common_dir.join("objects/pack"));
+        let mut paths = packs.iter().map(DirEntry::path);
+        paths.any(|path| path.extension().is_some_and(|it| it == "promisor"))
+    }
+
     /// The file that a run locks, to keep other runs out of this worktree.
     pub fn lock_file(&self) -> PathBuf {
         self.git_dir.join(LOCK_FILE)

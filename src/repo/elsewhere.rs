@@ -109,7 +109,7 @@ pub fn find(
     // checkout already.
     let mut known = at_start.commits(&objects);
     known.extend(now.only(&[REMOTES]).commits(&objects));
-    known.push(repo.base.clone());
+    known.extend([repo.base.clone(), repo.opened.head.clone()]);
     known.extend(repo.upstream.tip());
     known.extend(objects.peel(&work.head));
     let mut found: Vec<WorkElsewhere> = Vec::new();

@@ -107,7 +107,7 @@ impl Git {
 
     /// Makes every call fail once `stop` is cancelled, also one that is under way.
     #[must_use]
-    pub(super) fn until(self, stop: &CancellationToken) -> Self {
+    pub fn until(self, stop: &CancellationToken) -> Self {
         Self {
             stop: Some(stop.clone()),
             ..self

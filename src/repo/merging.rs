@@ -109,17 +109,28 @@ impl MergedBase {
         commit: CommitId,
     ) -> Result<Option<Self>> {
         let objects = store.objects()?;
-        let fork = objects.merge_base(base, &commit)?;
-        if fork == commit {
+        if objects.merge_base(base, &commit)? == commit {
             return Ok(None);
         }
-        let brought = objects.changes(&objects.tree_of(&fork)?, &objects.tree_of(&commit)?)?;
         Ok(Some(Self {
-            committed: apply(store, &objects, &objects.tree_of(base)?, &brought)?,
-            start_tree: apply(store, &objects, start_tree, &brought)?,
+            committed: with_changes_of(store, &objects.tree_of(base)?, base, &commit)?,
+            start_tree: with_changes_of(store, start_tree, base, &commit)?,
             commit,
         }))
     }
+}
+
+/// Returns `tree`, which goes with the commit `own`, with what a merge of `other` would bring.
+pub fn with_changes_of(
+    store: &Store,
+    tree: &TreeId,
+    own: &CommitId,
+    other: &CommitId,
+) -> Result<TreeId> {
+    let objects = store.objects()?;
+    let fork = objects.merge_base(own, other)?;
+    let brought = objects.changes(&objects.tree_of(&fork)?, &objects.tree_of(other)?)?;
+    apply(store, &objects, tree, &brought)
 }
 
 /// Returns `tree` with the changes that upstream has `brought`.
@@ -250,6 +261,13 @@ pub fn conflicts(store: &Store, one: &CommitId, other: &CommitId) -> Result<Vec<
         }
         Err(error) => Err(error.into()),
     }
+}
+
+/// The tree of a merge of the two commits, or `None` if git cannot make one without a conflict.
+pub fn clean_merge(store: &Store, one: &CommitId, other: &CommitId) -> Option<TreeId> {
+    let args = ["merge-tree", "--write-tree", one.as_str(), other.as_str()];
+    // git fails on a conflict, and the log has what it said.
+    store.git.text(&args).ok().map(TreeId::new)
 }
 
 /// A pack file of all the objects that `tip` has beyond the history of `known`.

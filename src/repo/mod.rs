@@ -26,6 +26,7 @@ pub mod git_state;
 pub mod ignored;
 pub mod litter;
 pub mod merging;
+pub mod not_fetched;
 mod objects;
 pub mod packing;
 pub mod refs;

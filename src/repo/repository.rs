@@ -27,7 +27,7 @@ use super::{
     checkout::Checkout,
     frozen_config,
     git_state::GitState,
-    merging::Upstream,
+    merging::{self, Upstream},
     objects::{Change, Entry, Objects, as_path, with_its_dirs},
     staging::{LeftOut, Omission},
     store::{Store, StoreDir},
@@ -291,6 +291,7 @@ impl Repo {
             files: self.work_in(&objects, &tree)?.len(),
             commits: self.own_commits(&objects, &head).len(),
             merged: self.upstream.merged().map(|merged| merged.commit),
+            is_only_earlier_work: false,
             tree,
             head,
         })
@@ -305,6 +306,25 @@ impl Repo {
     pub fn old_tree(&self) -> TreeId {
         let merged = self.upstream.merged();
         merged.map_or(self.start_tree.clone(), |merged| merged.start_tree)
+    }
+
+    /// What this run's own changes are measured from: the checkout as the run found it, with all
+    /// that the work has merged upstream since. It is [`Repo::old_tree`] unless there is earlier
+    /// work.
+    pub fn tree_before_this_run(&self) -> Result<TreeId> {
+        let OpenedCheckout { tree, head, .. } = &self.opened;
+        if *tree == self.start_tree && *head == self.base {
+            return Ok(self.old_tree());
+        }
+        self.with_upstream(tree, head)
+    }
+
+    /// `tree`, which goes with `commit`, with what the work has merged upstream beyond that commit.
+    pub fn with_upstream(&self, tree: &TreeId, commit: &CommitId) -> Result<TreeId> {
+        match self.upstream.merged() {
+            Some(merged) => merging::with_changes_of(&self.store, tree, commit, &merged.commit),
+            None => Ok(tree.clone()),
+        }
     }
 
     /// The committed part of [`Repo::old_tree`].

@@ -158,6 +158,7 @@ fn fate(committed: Option<&Path>, theirs: &Path, now: &Path) -> LineFate {
         committed: &committed,
         theirs: &theirs,
         now: &now,
+        may_be_reset: true,
     };
     // The empty set means that a line is not looked for in other files.
     lost_lines::fate(&versions, &HashSet::new())

@@ -85,7 +85,9 @@ impl WorkKeeper {
         if care != Care::Fast {
             self.repair()?;
         }
-        let capture = self.repo.capture_with(care)?;
+        let mut capture = self.repo.capture_with(care)?;
+        capture.work.is_only_earlier_work =
+            capture.work.files > 0 && self.is_as_the_run_found_it(&capture.work);
         if care != Care::Fast {
             // The checks or the final save are about to use this tree, so its files must outlast
             // its checkpoint.
@@ -96,6 +98,17 @@ impl WorkKeeper {
             tracing::debug!("no checkpoint was kept: {error:#}");
         }
         Ok(capture)
+    }
+
+    fn is_as_the_run_found_it(&self, work: &TreeState) -> bool {
+        match self.repo.tree_before_this_run() {
+            Ok(before) => before == work.tree,
+            // A worker can break the history, and its files must be captured all the same.
+            Err(error) => {
+                tracing::debug!("cannot tell what this run has merged: {error:#}");
+                self.repo.opened.tree == work.tree
+            }
+        }
     }
 
     /// Brings back what the worker has deleted of the store. No worker may be running.

@@ -1,4 +1,4 @@
-//! What has become of the lines that a person had not committed. There is no I/O here.
+//! What has become of a person's lines, uncommitted or in a commit of theirs. There is no I/O here.
 //!
 //! After the worker (the coding agent) has changed a file with such lines, three versions are
 //! compared: the committed one, the person's, and the present one. A lost line keeps the run from
@@ -30,6 +30,9 @@ pub(super) struct Versions<'a> {
     /// The person's version, at the start of the run.
     pub theirs: &'a str,
     pub now: &'a str,
+    /// Whether the file may have been reset before it was edited. Otherwise a line that takes the
+    /// place of one of the person's, and has any word of it, is an edit.
+    pub may_be_reset: bool,
 }
 
 /// Tells what has become of the lines that the person added or removed.
@@ -48,13 +51,13 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
     }
     let edits = hunks(&theirs, &now);
     let added: HashSet<_> = edits.iter().flat_map(|it| &now[it.new.clone()]).collect();
-    // The person only removed lines. That is lost if all of them are back.
+    // The person only removed lines. That is lost if all of them are back, wherever that is.
     if own.is_empty() {
         let is_undone = !removed.is_empty() && removed.iter().all(|line| added.contains(line));
-        return if is_undone {
-            LineFate::Lost(removed.len())
-        } else {
-            LineFate::Kept
+        return match restored_lines(&committed, &theirs, &now) {
+            _ if is_undone => LineFate::Lost(removed.len()),
+            0 => LineFate::Kept,
+            restored => LineFate::Lost(restored),
         };
     }
     let was_committed: HashSet<_> = committed.iter().collect();
@@ -67,6 +70,7 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
         let mut fresh = now[edit.new.clone()].to_vec();
         fresh.retain(|line| !was_committed.contains(line));
         let fresh_words = words(&fresh);
+        let is_in_place = !versions.may_be_reset && fresh.len() >= edit.old.len();
         for line in edit
             .old
             .clone()
@@ -77,6 +81,7 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
                 continue;
             } else if lives_on(line, &removed_words, &fresh_words)
                 || (is_a_to_do(line) && !fresh.is_empty())
+                || (is_in_place && !words(&[line]).is_disjoint(&fresh_words))
             {
                 edited += 1;
             } else if fresh.len() >= edit.old.len() {
@@ -90,11 +95,26 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
     // was edited.
     if gone > 0 || replaced == own.len() {
         LineFate::Lost(gone + replaced)
+    } else if let restored @ 1.. = restored_lines(&committed, &theirs, &now) {
+        LineFate::Lost(restored)
     } else if edited + replaced > 0 {
         LineFate::Edited(edited + replaced)
     } else {
         LineFate::Kept
     }
+}
+
+/// Counts the lines of the passages that the person deleted, and that are back whole in their place.
+fn restored_lines(committed: &[&str], theirs: &[&str], now: &[&str]) -> usize {
+    let mut inserted = hunks(theirs, now);
+    inserted.retain(|it| it.old.is_empty());
+    let is_back = |place: usize, passage: &[&str]| {
+        let found = inserted.binary_search_by_key(&place, |it| it.old.start);
+        found.is_ok_and(|index| now[inserted[index].new.clone()] == *passage)
+    };
+    let mut deleted = hunks(committed, theirs);
+    deleted.retain(|it| it.new.is_empty() && is_back(it.new.start, &committed[it.old.clone()]));
+    deleted.iter().map(|it| it.old.len()).sum()
 }
 
 /// The trimmed lines of `text`, without those that are only white space and punctuation.
@@ -145,6 +165,7 @@ mod tests {
             committed: &committed,
             theirs: &theirs,
             now: &now,
+            may_be_reset: true,
         };
         fate(&versions, &HashSet::from(["moved away"]))
     }
@@ -162,6 +183,8 @@ mod tests {
             ("a;b;c", "a;c", "a;b;c;new"),
             ("", "draft", "something else"),
             ("a", "a;one;two", "a;one"),
+            ("a;debug;b", "a;b;mine", "a;debug;b;mine"),
+            ("a;one;b;two;c", "a;b;c", "a;b;two;c"),
         ] {
             assert_eq!(
                 fate_of(committed, theirs, now),

@@ -16,6 +16,7 @@ mod local;
 pub mod lookup;
 mod loss;
 mod lost_lines;
+mod peoples_commits;
 mod record;
 mod run_session;
 mod starting_state;
@@ -27,6 +28,7 @@ pub use self::{
     earlier_run::EarlierRun,
     local::EarlierWorkers,
     loss::Loss,
+    peoples_commits::PeoplesCommits,
     record::{CheckoutLock, Terms},
     run_session::Session,
     starting_state::StartingState,

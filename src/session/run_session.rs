@@ -22,6 +22,7 @@ use super::{
     keeper::WorkKeeper,
     local::{EarlierWorkers, LocalRun},
     loss::Loss,
+    peoples_commits::PeoplesCommits,
     record::{self, CheckoutLock, RunEntry, Terms},
     user_refs,
     user_work::START_PATCH,
@@ -52,6 +53,8 @@ pub struct Session {
     /// What lets a later run go on, and guards the user's own work. It is `None` in the action,
     /// whose checkout and store last only as long as the process.
     local: Option<LocalRun>,
+    /// In the action, what people have committed to the branch that the run goes on from.
+    peoples_commits: PeoplesCommits,
 }
 
 impl Session {
@@ -105,11 +108,17 @@ impl Session {
             keeper: WorkKeeper::new(&repo, local.record.refs.clone())?,
             repo,
             local: Some(local),
+            peoples_commits: PeoplesCommits::default(),
         })
     }
 
     /// Creates a new run on a machine that is thrown away afterwards. It cannot be opened again.
-    pub fn temporary(id: RunId, dir: &Path, repo: Repo) -> Result<Self> {
+    pub fn temporary(
+        id: RunId,
+        dir: &Path,
+        repo: Repo,
+        peoples_commits: PeoplesCommits,
+    ) -> Result<Self> {
         let repo = Arc::new(repo);
         Ok(Self {
             id,
@@ -117,6 +126,7 @@ impl Session {
             keeper: WorkKeeper::new(&repo, Refs::read(&repo)?)?,
             repo,
             local: None,
+            peoples_commits,
         })
     }
 
@@ -187,8 +197,8 @@ impl Session {
     /// must approve before a FINISH come first.
     pub fn losses(&self, work: &TreeState) -> Result<Vec<Loss>> {
         let Some(local) = &self.local else {
-            // Only a local run shares its checkout with the user.
-            return Ok(Vec::new());
+            // Only a local run shares its checkout with the user. Any other shares a branch.
+            return self.peoples_commits.losses(&self.repo, work);
         };
         // If the worker has deleted the checkout's commits, one loss stands for all the branches
         // and stashes.

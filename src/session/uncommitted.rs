@@ -89,7 +89,8 @@ impl Uncommitted {
         for UserChange { change, tree } in touched {
             // A file that is whole under another name has lost nothing.
             let was_moved = change.new.is_some_and(|it| written.contains(&it));
-            let fate = fate(&objects, change, work, &added);
+            let may_be_reset = true;
+            let fate = fate(&objects, change, work, &added, may_be_reset);
             if !was_moved && fate != LineFate::Kept {
                 harmed.push(HarmedChange { change, tree, fate });
             }
@@ -164,7 +165,13 @@ fn deletion_undone(change: &Change) -> Loss {
 }
 
 /// What `work` has made of the user's `change`. `added` has the lines that any file has gained.
-fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>) -> LineFate {
+pub(super) fn fate(
+    objects: &Objects,
+    change: &Change,
+    work: &TreeId,
+    added: &HashSet<&str>,
+    may_be_reset: bool,
+) -> LineFate {
     // The files inside a submodule are in no tree, and are copied and compared separately.
     if change.new.is_some_and(|it| it.is_submodule()) {
         return LineFate::Kept;
@@ -188,6 +195,7 @@ fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>
         committed,
         theirs,
         now,
+        may_be_reset,
     };
     let by_lines = lost_lines::fate(&versions, added);
     // A change of white space or of the mode has no lines, but a reset loses it all the same.
@@ -200,7 +208,7 @@ fn fate(objects: &Objects, change: &Change, work: &TreeId, added: &HashSet<&str>
 }
 
 /// The lines that `changes` add to their files.
-fn added_lines(objects: &Objects, changes: &[Change]) -> Vec<String> {
+pub(super) fn added_lines(objects: &Objects, changes: &[Change]) -> Vec<String> {
     let mut added = Vec::new();
     for change in changes {
         let old = lost_lines::line_set(objects.text(change.old));

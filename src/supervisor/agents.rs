@@ -187,6 +187,7 @@ fn prompt_text(
     if let Some(network) = &context.network {
         terms.push(brief::restricted_network(&network.proxy.allowed()));
     }
+    terms.extend(context.inspector.not_fetched().map(String::from));
     let job = brief::job(
         &files.fit("job", &context.settings.job)?,
         &context.settings,

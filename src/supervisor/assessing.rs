@@ -94,7 +94,7 @@ fn check_results(work: &TreeState, recent: &RecentActivity) -> CheckResults {
         _ => None,
     };
     CheckResults {
-        has_changes: work.files > 0,
+        has_changes: work.has_new_changes(),
         verify_failed: verify.is_some_and(|run| !run.exit.passed()),
     }
 }

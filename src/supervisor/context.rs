@@ -17,13 +17,13 @@ use crate::{
     judge::Judge,
     logging,
     model::{
-        Actor, Continues, Event, FORMAT, Finding, Mode, Outcome, Start, TreeId, TreeState,
-        VerifierInfo,
+        Actor, Continues, Event, FORMAT, Finding, Mode, Outcome, Question, Start, TreeId,
+        TreeState, VerifierInfo,
     },
     network::Proxy,
     observe::AgentInstructions,
     process::ExecEnv,
-    repo::{Care, EnvSecrets, Repo},
+    repo::{Care, EnvSecrets, Repo, not_fetched},
     sandbox::ChecksSandbox,
     secrets::Redactor,
     session::{Session, kept_probes},
@@ -151,11 +151,7 @@ impl RunContext {
         }
         let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
-        let questions = settings.all_questions(&redactor)?;
-        // A fork's pull request has no key for a model, and is still worth checking.
-        if mode.allows_worker() {
-            judge.ensure_can_answer(&questions)?;
-        }
+        let questions = questions_for(&judge, &settings, &mode, &redactor)?;
         let start = Start {
             format: FORMAT,
             foreman_version: env!("CARGO_PKG_VERSION").into(),
@@ -187,6 +183,7 @@ impl RunContext {
             session: start.mode.allows_worker().then(|| session.clone()),
             earlier_workers: session.earlier_workers(),
             set_up_on: options.set_up_on,
+            not_fetched: not_fetched::describe(&repo.checkout, options.proposal.is_some()),
             proposal: options.proposal,
         };
         if start.mode.allows_worker() {
@@ -275,4 +272,19 @@ fn learn_secrets(session: &Session, variables: &mut Variables) -> Result<(Redact
     let redactor = variables.redactor();
     logging::set_redactor(redactor.clone());
     Ok((redactor.clone(), SecretWatch::new(secrets, redactor)))
+}
+
+/// The run's questions, which `judge` must be able to answer if a worker is to run.
+fn questions_for(
+    judge: &Judge,
+    settings: &Settings,
+    mode: &Mode,
+    redactor: &Redactor,
+) -> Result<Vec<Question>> {
+    let questions = settings.all_questions(redactor)?;
+    // A fork's pull request has no key for a model, and is still worth checking.
+    if mode.allows_worker() {
+        judge.ensure_can_answer(&questions)?;
+    }
+    Ok(questions)
 }

@@ -262,10 +262,14 @@ impl Saver {
             return Ok(());
         };
         let instead = self.only_work(all);
+        let work = match instead {
+            Some(found) => self.with_its_own_merges(&found.work)?,
+            None => all.checkout.work.clone(),
+        };
         delivery.deliver(&DeliveryOrder {
             repo: self.context.repo(),
             redactor: &self.context.redactor,
-            work: instead.map_or(&all.checkout.work, |found| &found.work),
+            work: &work,
             outcome,
             title: self.order.title.as_deref(),
             max_file_bytes,
@@ -278,14 +282,29 @@ impl Saver {
     /// The work to deliver in place of the checkout's, if the run did not finish and the agent left
     /// nothing new there. A resumed run then goes on from it.
     fn only_work<'a>(&self, all: &'a AllWork) -> Option<&'a WorkElsewhere> {
-        let TreeState { tree, .. } = &all.checkout.work;
-        if self.order.outcome == Outcome::Finish || *tree != self.context.repo().opened.tree {
+        if self.order.outcome == Outcome::Finish || all.checkout.work.has_new_changes() {
             return None;
         }
         // Work that was kept beats work that was discarded, and then the most files win. The list
         // is reversed because `max_by_key` takes the last of equals.
         let found = all.elsewhere.iter().rev();
         found.max_by_key(|it| (!it.place.is_discarded(), it.work.files))
+    }
+
+    /// The work `found` elsewhere, which has the files that the run began with and its own changes,
+    /// made to agree with its history on what the checkout has merged of the base since.
+    fn with_its_own_merges(&self, found: &TreeState) -> Result<TreeState> {
+        let (repo, mut work) = (self.context.repo(), found.clone());
+        let objects = repo.objects()?;
+        work.merged
+            .take_if(|merged| !objects.has_in_history(&found.head, merged));
+        if work.merged.is_some() {
+            let changes = objects.changes(&repo.opened.tree, &found.tree)?;
+            work.tree = repo
+                .store
+                .with_changes(&repo.tree_before_this_run()?, &changes)?;
+        }
+        Ok(work)
     }
 
     fn report(&self) -> MutexGuard<'_, SaveReport> {

@@ -206,7 +206,7 @@ impl Timeline {
     /// was.
     pub fn first_work_ms(&self) -> u64 {
         let first = self.records.iter().find(|record| match &record.event {
-            Event::Assessed(assessment) => assessment.work.files > 0 || assessment.work.commits > 0,
+            Event::Assessed(assessment) => assessment.work.has_begun(),
             Event::TurnEnded { .. } | Event::Inspected(_) => true,
             _ => false,
         });

@@ -1,6 +1,6 @@
 //! Each kind of checkout delivers exactly the worker's change.
 
-use crate::support::{action::*, assert_has, by_name, each, project::*};
+use crate::support::{action::*, assert_has, assert_lacks, by_name, each, project::*};
 
 fn with_directories() -> Project {
     let project = Project::new();
@@ -183,4 +183,36 @@ fn a_sha256_repository_works() {
             .len(),
         64
     );
+}
+
+#[test]
+fn the_agents_can_read_the_history_or_are_told_what_is_missing() {
+    let project = with_directories();
+    project.commit("seq 30 >list.txt");
+    let mut action = Action::new(project);
+    action.checkout = "git clone -q --depth 2 --filter=blob:none --sparse $REMOTE .".into();
+    action.project.worker(&format!(
+        "{FIX}; GIT_ALLOW_PROTOCOL=none git log -p --format=%s >$NOTES/log"
+    ));
+    action.dispatch().ends("FINISH", 0);
+    assert_has(&action.project.note("log"), &["Root", "+41", "+20", "+30"]);
+    for agent in ["worker-1", "verifier-1"] {
+        let told = action.project.note(agent);
+        assert_has(&told, &["partial clone", "sparse checkout", "no tags"]);
+        assert_lacks(&told, &["shallow"]);
+    }
+}
+
+#[test]
+fn a_local_shallow_clone_is_described_and_left_as_it_is() {
+    let project = Project::new();
+    let head = project.sh("git rev-parse HEAD | tee .git/shallow");
+    project.run().finishes("proven");
+    let told = format!(
+        "it has 1 commit of the history, and none before {}",
+        &head[..7]
+    );
+    assert_has(&project.note("worker-1"), &[&told]);
+    assert_has(&project.note("verifier-1"), &[&told]);
+    assert_eq!(project.sh("cat .git/shallow"), head);
 }

@@ -166,6 +166,108 @@ fn a_follow_up_is_judged_with_what_people_pushed_and_without_what_they_merged() 
         .ends("FINISH", 0);
     assert_eq!(files(&action, &branch), "NEWS\nanswer.txt\nmine.txt");
     assert_has(&action.body(1), &["3 files changed"]);
+    let of_this_run = section(&action.project.note("verifier-1"), "changes_of_this_run");
+    assert_has(&of_this_run, &["+news"]);
+    assert_lacks(&of_this_run, &["+42", "+mine"]);
+}
+
+fn section(prompt: &str, name: &str) -> String {
+    let (_, rest) = prompt.split_once(&format!("<{name}>")).expect(prompt);
+    rest.split(&format!("</{name}>")).next().unwrap().into()
+}
+
+/// The commands with which a person pushes `mine.txt` to `branch`, from a clone of their own.
+fn push_of_a_person(action: &Action, branch: &str) -> String {
+    format!(
+        "(cd $(mktemp -d -p {}); git clone -q -b {branch} {} .; echo mine >mine.txt; git add -A
+        git -c user.name=Ann -c user.email=ann@a.example commit -qm Mine; git push -q)",
+        action.project.notes.display(),
+        action.github.remote.display()
+    )
+}
+
+#[test]
+fn a_follow_up_that_is_left_in_a_stash_is_no_finish_and_is_pushed() {
+    let (mut action, branch) = in_review();
+    action.project.set("max-resumes", "0");
+    action.project.worker("echo news >NEWS; git stash -qu");
+    let step = action.comment(1, "writer", "/foreman Add news.");
+    let saved = step.ends("ESCALATE", 3).output("branch");
+    assert_eq!(files(&action, &branch), "answer.txt");
+    assert_eq!(files(&action, &saved), "NEWS\nanswer.txt");
+    assert_has(&action.last_comment(), &["NEWS are in stash"]);
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn a_commit_on_the_saved_branch_is_kept_whenever_it_is_pushed() {
+    let mut action = Action::new(Project::new());
+    action.project.set("max-resumes", "0").worker("touch half");
+    let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
+    let push = push_of_a_person(&action, &branch);
+    action.project.sh(&format!(
+        "chmod -R a+rwX {}",
+        action.github.remote.display()
+    ));
+    action.project.worker(&format!("{FIX}; {push}"));
+    action
+        .comment(1, "writer", "/foreman Go on.")
+        .ends("ESCALATE", 3);
+    assert_has(&action.body(1), &["during the run"]);
+    assert_eq!(files(&action, &branch), "answer.txt\nhalf\nmine.txt");
+
+    // An answer is no approval, so a loss that is on the branch already is still asked about.
+    for worker in ["rm mine.txt", "touch more"] {
+        action.project.worker(worker);
+        action
+            .comment(1, "writer", "/foreman Go on.")
+            .ends("ESCALATE", 3);
+        assert_has(&action.body(1), &["approve the change to `mine.txt`"]);
+    }
+    action
+        .comment(1, "writer", "/foreman approve")
+        .ends("FINISH", 0);
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn undoing_a_persons_commit_needs_an_approval_which_holds_from_then_on() {
+    let (mut action, branch) = in_review();
+    action.project.sh(&push_of_a_person(&action, &branch));
+    let commit = action.github.git(&format!("rev-parse {branch}"));
+    action
+        .project
+        .worker("git reset -q --hard HEAD~; echo news >NEWS");
+    action
+        .comment(1, "writer", "/foreman Add news.")
+        .ends("ESCALATE", 3);
+    assert_eq!(files(&action, &branch), "answer.txt\nmine.txt");
+    assert_has(
+        &action.last_comment(),
+        &["Do you approve the change to `mine.txt`?", &commit[..7]],
+    );
+    action
+        .comment(1, "writer", "/foreman approve")
+        .ends("FINISH", 0);
+    assert_eq!(files(&action, &branch), "NEWS\nanswer.txt");
+    assert_has(
+        &action.github.git(&format!("rev-list {branch}")),
+        &[&commit],
+    );
+
+    action
+        .project
+        .set("require-verifier", "false")
+        .worker("true");
+    let step = action.comment(1, "writer", "/foreman Is there news?");
+    assert_has(
+        &step.ends("FINISH", 0).output("reason"),
+        &["no further change"],
+    );
+    assert_has(
+        &action.project.note("verifier-1"),
+        &["changed nothing in this run"],
+    );
 }
 
 #[test]

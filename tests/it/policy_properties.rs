@@ -146,11 +146,11 @@ prop_compose! {
 
 fn saved_work() -> TreeState {
     TreeState {
-        merged: None,
         tree: TreeId::new("saved"),
         head: CommitId::new("head"),
         files: 1,
         commits: 1,
+        ..TreeState::default()
     }
 }
 

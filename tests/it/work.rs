@@ -75,7 +75,7 @@ fn work_that_is_only_elsewhere_is_saved_named_and_pushed() {
 
 #[test]
 fn the_worker_is_told_where_its_work_is_and_no_verifier_can_pass_nothing_for_it() {
-    each(&HIDING[..5], |(place, script)| {
+    each(&HIDING, |(place, script)| {
         let mut project = Project::new();
         project
             .set("verify", "true")

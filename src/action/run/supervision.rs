@@ -37,7 +37,7 @@ use crate::{
     report::DisplayStatus,
     sandbox::{self, HostJob, Isolation, Sandbox},
     secrets::Redacted,
-    session::Session,
+    session::{PeoplesCommits, Session},
     settings::Variables,
     supervisor::{self, Deliver, RestrictedNetwork, RunContext, RunOptions},
     timeline::Timeline,
@@ -128,6 +128,16 @@ impl Run {
         Isolation::record(&self.workspace.checkout, worker, variables, &self.plan.run)
     }
 
+    /// The newest commit that has no work of a run which did not finish. Whatever it lacks of a
+    /// person's commits, a person has removed or approved.
+    fn last_accepted_commit(&self) -> CommitId {
+        match (self.plan.kind.saved_branch(), &self.plan.delivered) {
+            (None, _) => self.start.clone(),
+            (Some(_), Some(pull_requests_tip)) => pull_requests_tip.clone(),
+            (Some(_), None) => self.plan.base.clone(),
+        }
+    }
+
     /// Records the checkout's state after `setup`, against which the work is measured.
     async fn open_repo(
         &self,
@@ -143,6 +153,7 @@ impl Run {
         let (start, setup_commit) = (self.start.clone(), self.setup_commit.clone());
         let (id, run_dir) = (self.plan.run.clone(), run_dir.to_owned());
         let upstream = self.plan.upstream.clone();
+        let accepted = kind.has_worker().then(|| self.last_accepted_commit());
         interruptible(cancel, move || {
             let repo = Repo::open(checkout, &reader, &base)?;
             // The checkout may lack the branch that the work goes into. Its tip is then learned
@@ -157,11 +168,15 @@ impl Run {
                 repo.capture()?;
             }
             let starting_point = StartingPoint::record(&repo, &start)?;
+            let peoples_commits = match &accepted {
+                Some(accepted) => PeoplesCommits::record(&repo, accepted)?,
+                None => PeoplesCommits::default(),
+            };
             Ok(SetUpCheckout {
                 mode: mode(kind, &start, &repo)?,
                 set_up_on: starting_point.as_set_up_on(&repo, &setup_commit)?,
                 starting_point,
-                session: Session::temporary(id, &run_dir, repo)?,
+                session: Session::temporary(id, &run_dir, repo, peoples_commits)?,
             })
         })
         .await

@@ -3,7 +3,7 @@
 //! git blocks, so each method runs it off the runtime's thread, and a cancel kills it. In the
 //! container Foreman is root, and the checkout belongs to the runner's account.
 
-use std::{path::Path, sync::Arc};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
@@ -20,6 +20,9 @@ use crate::{
     settings::Settings,
     text,
 };
+
+/// How long a run waits for history that it could do without.
+const HISTORY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The checkout together with its remote. A cancel interrupts each of its methods.
 #[derive(Clone)]
@@ -188,6 +191,23 @@ impl Workspace {
         let (base, tip) = (base.clone(), tip.clone());
         self.run_git(move |checkout, remote| remote.fetch_history(checkout, &base, tip.as_str()))
             .await
+    }
+
+    /// Fetches the recent history of `tip` into a shallow or partial checkout, since the agents have
+    /// no token to do so. What has arrived stays if time runs out.
+    pub async fn fetch_recent_history(&self, tip: &CommitId) -> Result<()> {
+        let tip = tip.clone();
+        let too_late = CancellationToken::new();
+        let stop = too_late.clone();
+        let fetching = self
+            .run_git(move |checkout, remote| remote.fetch_recent_history(checkout, &tip, &stop));
+        let mut fetching = std::pin::pin!(fetching);
+        if let Ok(result) = tokio::time::timeout(HISTORY_TIMEOUT, &mut fetching).await {
+            return result;
+        }
+        // git removes its locks as it ends, which the run has to wait for.
+        too_late.cancel();
+        fetching.await
     }
 
     /// Checks out `commit`, which must have been fetched.

@@ -10,9 +10,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use super::CheckoutFindings;
 use crate::{
     detectors::RawFinding,
-    model::{FindingKind, TreeState},
+    evidence::project::Project,
+    model::{FindingKind, TreeId, TreeState},
     repo::{
         Care, Change, Omission, Repo,
         submodules::{self, Unshared},
@@ -23,7 +25,8 @@ use crate::{
 /// How many files one finding names.
 const MAX_NAMED_FILES: usize = 3;
 
-/// `uncommitted-lost`: the worker threw away something that the user had not committed.
+/// `uncommitted-lost`: the worker threw away something that the user had not committed, or undid a
+/// commit of theirs.
 pub(super) fn uncommitted_lost(session: &Session, work: &TreeState) -> Result<Vec<RawFinding>> {
     // A loss that needs no approval from a person is only named in the reports.
     let losses = session.losses(work)?.into_iter();
@@ -38,41 +41,84 @@ pub(super) fn uncommitted_lost(session: &Session, work: &TreeState) -> Result<Ve
     Ok(findings.collect())
 }
 
+/// The trees of the work that earlier runs have left outside the checkout's files.
+pub(super) fn left_by_earlier_runs(project: &Project) -> Vec<TreeId> {
+    // Only a local run that goes on from another has the same checkout as that one.
+    let (Some(session), Some(_)) = (&project.session, &project.earlier_workers) else {
+        return Vec::new();
+    };
+    let (repo, opened) = (&session.repo, &session.repo.opened);
+    let found = repo
+        .measure(opened.tree.clone(), opened.head.clone())
+        .and_then(|work| session.keeper.elsewhere(&work, Care::SmallFiles));
+    match found {
+        Ok(found) => found.into_iter().map(|it| it.work.tree).collect(),
+        // All such work then counts as this run's, which is the safe side.
+        Err(error) => {
+            tracing::debug!("cannot tell what earlier runs have left: {error:#}");
+            Vec::new()
+        }
+    }
+}
+
 /// `work-elsewhere`: work that is not in the tree, because of where it is or because git cannot
 /// read it.
-pub(super) fn work_elsewhere(session: &Session, work: &TreeState) -> Result<Vec<RawFinding>> {
+///
+/// It is a finding if it is all that the run has to show. Beside new work in the checkout, a stash
+/// or a branch may well be an experiment that failed, and is only a note. So is what was
+/// `left_earlier`, beside the work of those earlier runs.
+pub(super) fn work_elsewhere(
+    session: &Session,
+    work: &TreeState,
+    left_earlier: &[TreeId],
+) -> Result<CheckoutFindings> {
     let repo = &session.repo;
     let objects = repo.objects()?;
-    let mut messages = Vec::new();
+    let (mut findings, mut notes) = (Vec::new(), Vec::new());
     // This searches stashes, worktrees and commits, and leaves out large files to save time.
     for found in session.keeper.elsewhere(work, Care::SmallFiles)? {
-        // What the worker threw away itself, as with a reset, was not meant to be delivered.
-        if found.place.is_discarded() {
-            continue;
-        }
         // `opened` is the checkout as this process found it, so only what is new since counts.
         let changes = objects.changes(&repo.opened.tree, &found.work.tree)?;
         if changes.is_empty() {
             continue;
         }
-        messages.push(format!(
+        let finding = not_in_the_checkout(format!(
             "Changes to {} are {}, and not in the checkout.",
             first_names(&changes),
             found.place
         ));
+        let is_beside_work = if left_earlier.contains(&found.work.tree) {
+            work.files > 0
+        } else {
+            work.has_new_changes()
+        };
+        if !is_beside_work {
+            findings.push(finding);
+        } else if !found.place.is_discarded() {
+            // What the worker has reset in favour of other work is not worth a reminder.
+            notes.push(finding);
+        }
     }
     // These are the files that were left out when the checkout was last read into a tree.
     // `TooLarge` only means that this was done in a hurry, so it does not count.
     let left_out = repo.last_seen().unwrap_or_default().left_out;
     let unread = left_out.iter().filter(|it| it.why != Omission::TooLarge);
-    messages.extend(unread.map(ToString::to_string));
-    let findings = messages.into_iter().map(|message| RawFinding {
+    let unread = unread.map(|file| not_in_the_checkout(file.to_string()));
+    if work.has_new_changes() {
+        notes.extend(unread);
+    } else {
+        findings.extend(unread);
+    }
+    Ok(CheckoutFindings { findings, notes })
+}
+
+fn not_in_the_checkout(message: String) -> RawFinding {
+    RawFinding {
         kind: FindingKind::WorkElsewhere,
         path: String::new(),
         line: 1,
         message,
-    });
-    Ok(findings.collect())
+    }
 }
 
 /// The paths of the first few `changes`, for a sentence.

@@ -17,7 +17,7 @@ use anyhow::Result;
 use crate::{
     detectors::{ChangedFile, RawFinding},
     evidence::project::Project,
-    model::TreeState,
+    model::{TreeId, TreeState},
     repo::submodules::{self, Unshared},
 };
 
@@ -29,6 +29,15 @@ pub struct Safeguards {
     unshared: BTreeSet<Unshared>,
     /// The user's own ignored files, which are not new even if the worker's build rewrites them.
     ignored: BTreeSet<String>,
+    /// The work that the workers of earlier runs have left in stashes, branches and worktrees.
+    left_earlier: Vec<TreeId>,
+}
+
+/// What the checkout and its history show about the work.
+pub struct CheckoutFindings {
+    pub findings: Vec<RawFinding>,
+    /// What the worker and the verifier are told of, and what fails no gate.
+    pub notes: Vec<RawFinding>,
 }
 
 impl Safeguards {
@@ -48,6 +57,7 @@ impl Safeguards {
             started,
             unshared,
             ignored: source_ignored::users_files(project),
+            left_earlier: missing::left_by_earlier_runs(project),
         }
     }
 
@@ -57,22 +67,25 @@ impl Safeguards {
         project: &Project,
         work: &TreeState,
         files: &[ChangedFile],
-    ) -> Result<Vec<RawFinding>> {
+    ) -> Result<CheckoutFindings> {
         let repo = &project.repo;
         let mut findings = unwanted::secrets(project, work)?;
         findings.extend(unwanted::protected_paths(project, work, files)?);
         findings.extend(unwanted::rejected_before(project, work)?);
         findings.extend(unwanted::litter(repo, work)?);
+        let mut notes = Vec::new();
         // There is a session (the run's record on disk) only if a worker has run here, and not for
         // a check of existing work.
         if let Some(session) = &project.session {
             findings.extend(missing::uncommitted_lost(session, work)?);
-            findings.extend(missing::work_elsewhere(session, work)?);
+            let elsewhere = missing::work_elsewhere(session, work, &self.left_earlier)?;
+            findings.extend(elsewhere.findings);
+            notes = elsewhere.notes;
         }
         findings.extend(source_ignored::find(project, work, files, &self.ignored)?);
         findings.extend(merges::merge_undone(repo, work)?);
         findings.extend(merges::unmerged(repo, files, self.started)?);
         findings.extend(missing::submodule_work(repo, &self.unshared));
-        Ok(findings)
+        Ok(CheckoutFindings { findings, notes })
     }
 }

@@ -54,6 +54,12 @@ Cite a test only if the supervisor's command ran it and it passed: this is check
 
 pub(super) const UNCHANGED: &str = "The agent changed nothing. Pass only if the job needs no change: there was nothing \
     to do, or it asked only for a report or an answer, and the agent's reply gives that.";
+pub(super) const ONLY_EARLIER_WORK: &str = "The agent changed nothing in this run: all of the diff is from earlier \
+    runs. Pass only if the job, with the latest answer or request in it, needs no further change: the earlier work \
+    does all of it already, or it asked only for an answer, and the agent's reply gives that.";
+pub(super) const CONTINUED: &str = "This run went on from earlier work. `diff` has all of the work, and \
+    `changes_of_this_run` what the agent did after the latest answer or request in the job. Check that this is carried \
+    out, and that it undoes nothing which the job still needs.";
 pub(super) const MERGED: &str = "The agent has merged newer commits of the base branch. The diff leaves out what those \
     bring, so it may be empty although a merge was made. Where the two conflicted, the diff's old side has the \
     lines of both.";

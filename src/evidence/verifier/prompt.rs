@@ -70,6 +70,13 @@ pub fn prompt(
         long_diff = Some(instructions::long_diff(&files.attach("diff", &whole)?));
     }
     paragraphs.extend(long_diff.as_deref());
+    paragraphs.extend(project.not_fetched.as_deref());
+    let of_this_run = changes_of_this_run(project, order)?;
+    if order.work.is_only_earlier_work {
+        paragraphs.push(instructions::ONLY_EARLIER_WORK);
+    } else if !of_this_run.is_empty() {
+        paragraphs.push(instructions::CONTINUED);
+    }
     let mut template = "";
     // With no change there is no pull request to describe.
     if let Some(proposal) = &project.proposal
@@ -99,6 +106,7 @@ pub fn prompt(
         ),
         section("pull_request_template", &redactor.clean(template)),
         section("diff", &shown_diff.render(DIFF_BUDGET)),
+        section("changes_of_this_run", &of_this_run),
         earlier_reviews(project, order)?,
     ];
     Ok(format!(
@@ -181,6 +189,16 @@ fn diff(project: &Project, old: &TreeId, order: &VerifierOrder, budget: usize) -
     let objects = project.repo.objects()?;
     let changes = objects.changes(old, &order.work.tree)?;
     Ok(Diff::new(&objects, &changes, &project.redactor, budget)?.render(budget))
+}
+
+/// What this run has changed in the work of earlier runs. It is empty if they left none.
+fn changes_of_this_run(project: &Project, order: &VerifierOrder) -> Result<String> {
+    let before = project.repo.tree_before_this_run()?;
+    // Only a run with a session began before its work. A plugin's hook opens the checkout after it.
+    if project.session.is_none() || before == project.repo.old_tree() {
+        return Ok(String::new());
+    }
+    diff(project, &before, order, LATER_DIFF_BUDGET)
 }
 
 /// The sections on the reviews before this one.

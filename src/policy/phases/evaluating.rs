@@ -119,7 +119,7 @@ impl Evaluating {
 /// It does if the tree is the same. Otherwise a rejected worker could end its turn again and again,
 /// until some verifier passed it. Besides a dispute, there are two exceptions:
 ///
-/// - No file has changed. The verifier then judged the reply, and this turn has a new one.
+/// - This run has changed no file. The verifier then judged the reply, and this turn has a new one.
 /// - The verdict passed the work by clearing findings. Each inspection numbers its findings afresh,
 ///   so its `F1` may be another finding.
 fn still_holds(earlier: &VerifierRun, work: &TreeState) -> bool {
@@ -127,5 +127,5 @@ fn still_holds(earlier: &VerifierRun, work: &TreeState) -> bool {
         return false;
     };
     let has_cleared_findings = verdict.pass && !verdict.cleared.is_empty();
-    earlier.tree == work.tree && work.files > 0 && !has_cleared_findings
+    earlier.tree == work.tree && work.has_new_changes() && !has_cleared_findings
 }

@@ -158,9 +158,8 @@ impl Running {
         // An empty diff looks alarming to a judge, so warnings are muted until there is work to
         // look at or the warm-up is over. That counts from the baseline, the first run of the
         // tests.
-        let has_work = work.files > 0 || work.commits > 0;
         let warm_at = run.baseline_ended_at + run.config().warmup_seconds.millis();
-        run.is_warmed_up |= has_work || asked_at >= warm_at;
+        run.is_warmed_up |= work.has_begun() || asked_at >= warm_at;
         if run.is_warmed_up {
             run.warnings.observe(answers, asked_at, run.now);
         }

@@ -39,6 +39,10 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
             text::count(facts.work.files, "file"),
             text::count(facts.work.commits, "commit")
         ),
+        Why::OnlyEarlierWork => format!(
+            "{} changed before this run, and none in it.",
+            text::count(facts.work.files, "file")
+        ),
         Why::Undeliverable(FindingKind::SubmoduleWork) => {
             "Part of the work is inside a submodule, and cannot be delivered.".into()
         }

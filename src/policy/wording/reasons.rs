@@ -308,6 +308,9 @@ fn passed_every_gate(facts: &Facts) -> &'static str {
             None => "The job needed no change.",
         };
     }
+    if facts.work.is_only_earlier_work {
+        return "The earlier work needed no further change, and every gate passed.";
+    }
     match facts.evidence() {
         Some(Evidence::Proven) => {
             "A check that fails without the change passes with it, and every gate passed."

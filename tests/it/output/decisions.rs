@@ -12,11 +12,11 @@ type Scenario = (&'static str, fn(&mut Start), fn(&mut Simulation));
 
 fn work() -> TreeState {
     TreeState {
-        merged: None,
         tree: TreeId::new("tree-0+"),
         head: CommitId::new("base"),
         files: 1,
         commits: 0,
+        ..TreeState::default()
     }
 }
 

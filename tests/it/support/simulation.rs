@@ -129,11 +129,9 @@ impl Simulation {
         let work = match &start.mode {
             Mode::Approved { work, .. } | Mode::GatesOnly { work } => work.clone(),
             Mode::Work | Mode::Attached { .. } => TreeState {
-                merged: None,
                 tree: start.start_tree.clone(),
                 head: start.base.clone(),
-                files: 0,
-                commits: 0,
+                ..TreeState::default()
             },
         };
         Self {
