@@ -55,33 +55,36 @@ impl WorkRoute {
 }
 
 impl PlannedRoute {
-    /// Where the work goes now. If GitHub cannot say, the plan stands, since a push reports its own
-    /// failure.
+    /// Where the work goes now. What GitHub cannot say counts as unchanged, since a push reports its
+    /// own failure.
     pub fn now(&self, history: &RemoteHistory) -> WorkRoute {
-        self.find(history).unwrap_or_else(|error| {
-            tracing::debug!("cannot tell what became of {}: {error:#}", self.target);
-            WorkRoute::Unchanged
-        })
-    }
-
-    fn find(&self, history: &RemoteHistory) -> Result<WorkRoute> {
         // A push must not depend on the API, so a pull request that cannot be read counts as open.
         let pull = self.pull.and_then(|number| {
             let pull = Handle::current().block_on(Pulls(history.client).get(number));
             pull.inspect_err(|error| tracing::debug!("#{number} cannot be read: {error}"))
                 .ok()
         });
-        let exists = history.remote.tip_of(&history.git, &self.target)?.is_some();
-        let (branch, commit) = match pull {
-            None if exists => return Ok(WorkRoute::Unchanged),
-            None => (self.target.clone(), self.commit.clone()),
-            Some(pull) if pull.is_merged() => (pull.base.name, pull.head.sha),
-            Some(pull) if !exists => (self.target.clone(), pull.head.sha),
+        let tip = history.remote.tip_of(&history.git, &self.target);
+        let tip = tip.inspect_err(|error| tracing::debug!("{} is not known: {error}", self.target));
+        let is_gone = matches!(tip, Ok(None));
+        let (branch, commit) = match &pull {
+            None if is_gone => (&self.target, &self.commit),
+            None => return WorkRoute::Unchanged,
+            Some(pull) if pull.is_merged() => (&pull.base.name, &pull.head.sha),
+            Some(pull) if is_gone => (&self.target, &pull.head.sha),
             // Nobody would see work on the branch of a closed pull request.
-            Some(pull) if pull.is_closed() => (pull.base.name, pull.base.sha),
-            Some(pull) => return Ok(WorkRoute::PullInto(pull.base.name)),
+            Some(pull) if pull.is_closed() => (&pull.base.name, &pull.base.sha),
+            Some(pull) => return WorkRoute::PullInto(pull.base.name.clone()),
         };
-        self.follow(history, branch, &commit)
+        let followed = self.follow(history, branch.clone(), commit);
+        followed.unwrap_or_else(|error| {
+            tracing::debug!("cannot tell what became of {branch}: {error:#}");
+            // The pull request is known to take no more work, so its branch must get no push.
+            match &pull {
+                Some(pull) => WorkRoute::Moved(pull.base.name.clone()),
+                None => WorkRoute::Unchanged,
+            }
+        })
     }
 
     /// Follows `branch`, which had `commit`, through its renames and merges to one that exists.
