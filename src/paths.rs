@@ -98,6 +98,11 @@ const NAMES: &[KnownName] = &[
     name("*~", Backup, Always),
 ];
 
+/// Directories of build output or packages, whose names only say that deleting them is no loss.
+const OTHER_DIRS_OF_TOOLS: &str = ".angular .astro .build .dart_tool .docusaurus .expo .hypothesis \
+    .next .nuxt .output .pixi .pnpm-store .stack-work .svelte-kit .terraform .turbo .vite _build \
+    _site bower_components DerivedData dist-newstyle elm-stuff Pods storybook-static zig-out";
+
 /// The entries that show what the directory around them is, whatever that is called.
 const MARKERS: &[KnownName] = &[
     // PEP 405.
@@ -348,6 +353,17 @@ pub fn is_in_a_dir_named_for_test_data(path: &str) -> bool {
     let dirs = path.rsplit_once('/').map_or("", |(dirs, _)| dirs);
     dirs.split('/')
         .any(|name| as_test_data_dir(name).is_some() || TEST_INPUT_DIR.is_match(name))
+}
+
+/// The names of the directories that hold the inputs of tests in nearly every project.
+pub fn sure_test_data_dirs() -> impl Iterator<Item = &'static str> {
+    let sure = TEST_DATA_DIRS.iter().filter(|it| it.certainty >= Usually);
+    sure.map(|it| it.name)
+}
+
+/// Whether a tool can make an ignored directory of this name again, though [`NAMES`] lacks it.
+pub fn is_made_by_a_tool(name: &str) -> bool {
+    OTHER_DIRS_OF_TOOLS.split_whitespace().any(|it| it == name)
 }
 
 /// Whether a word of `path` says that it is test data, as in `sum-expected.txt`.

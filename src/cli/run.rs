@@ -64,6 +64,10 @@ fn prepare(args: &RunArgs) -> Result<LocalStart> {
         terms = Terms::new(args.flags.sources(&root)?);
         terms.sources.file.clone_from(&earlier.terms().sources.file);
         settings = terms.settings(&root)?;
+        eprint(&format!(
+            "{} counts as part of the earlier run's work, so its changes have no effect on this run.",
+            settings::FILE
+        ));
     }
     // The base moves if the user has since committed other things.
     let measured = if earlier.has_moved_its_base() {

@@ -22,7 +22,7 @@ use bstr::{BString, ByteSlice};
 use super::message::Messages;
 use crate::{
     model::{CommitId, TreeId, TreeState},
-    repo::{Change, Entry, Objects, Repo, litter, merging, secret_scan::SecretScanner},
+    repo::{Change, Entry, Objects, Repo, forced, litter, merging, secret_scan::SecretScanner},
     sandbox::git_identity,
     secrets::Redactor,
     text::escape,
@@ -450,8 +450,8 @@ impl History<'_> {
         Ok(self.revert_in_file(earlier, change.new)?.or(change.new))
     }
 
-    /// The litter, such as logs, that the worker added in any of `commits` and had removed again by
-    /// its `last_tree`.
+    /// The litter, such as logs and ignored files, that the worker added in any of `commits` and that
+    /// its `last_tree` lacks.
     fn removed_litter(&self, commits: &[CommitId], last_tree: &TreeId) -> Result<HashSet<BString>> {
         let start_tree = self.objects.tree_of(&self.start.head)?;
         let is_in = |tree, change: &Change| self.objects.entry(tree, &change.path).is_some();
@@ -461,7 +461,9 @@ impl History<'_> {
             added.extend(changes.filter(|it| it.old.is_none() && !is_in(&start_tree, it)));
         }
         let listed = litter::among(self.objects, &added);
-        added.retain(|it| litter::is_listed(&listed, &it.path) && !is_in(last_tree, it));
+        added.retain(|it| !is_in(last_tree, it));
+        let ignored = forced::ignored_paths(self.repo, &added)?;
+        added.retain(|it| litter::is_listed(&listed, &it.path) || ignored.contains(&it.path));
         Ok(added.into_iter().map(|change| change.path).collect())
     }
 

@@ -1,19 +1,19 @@
 //! A second process, which ends Foreman's descendants if Foreman is killed before it can.
 //!
 //! Foreman starts its own binary again as the *watchdog*, and holds a pipe to it. If the pipe
-//! closes with nothing written, Foreman was killed, and an agent may be left running and spending
-//! money.
+//! closes before Foreman has said that it is done, it was killed, and an agent may be left running
+//! and spending money.
 //!
 //! When Foreman dies its descendants go to another parent, so the watchdog knows them in two other
 //! ways: from its latest look at the process table, and by a variable that they inherit.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io::{self, PipeWriter, Read, Write},
+    io::{self, PipeWriter, Write},
     os::unix::process::CommandExt,
     process::{Command, Stdio},
     sync::{Mutex, OnceLock, PoisonError, mpsc},
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use anyhow::{Result, ensure};
@@ -35,10 +35,21 @@ const GRACE: Duration = Duration::from_millis(500);
 /// How long the watchdog goes on sending signals before it gives up.
 const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// The line that Foreman writes to the pipe as it exits.
+const DONE: &str = "done";
+
 /// The value of [`VARIABLE`] in all that this Foreman starts.
 static TREE_ID: OnceLock<String> = OnceLock::new();
-/// The pipe to the watchdog's stdin. Foreman writes to it only as it exits.
+/// The pipe to the watchdog's stdin.
 static PIPE: Mutex<Option<PipeWriter>> = Mutex::new(None);
+
+/// What the watchdog knows of a Foreman that was killed.
+pub struct Killed {
+    /// When it was last seen running.
+    pub alive_at: SystemTime,
+    /// The last line that it gave to [`pass_on`].
+    pub line: Option<String>,
+}
 
 /// Starts the watchdog.
 ///
@@ -74,7 +85,15 @@ pub fn start() -> Result<()> {
 pub fn stop() {
     if let Some(mut pipe) = PIPE.lock().unwrap_or_else(PoisonError::into_inner).take() {
         // This fails only if the watchdog is gone already.
-        pipe.write_all(b"done").ok();
+        writeln!(pipe, "{DONE}").ok();
+    }
+}
+
+/// Gives the watchdog one `line` of text, which [`watch`] returns if Foreman is killed.
+pub fn pass_on(line: &str) {
+    if let Some(pipe) = &mut *PIPE.lock().unwrap_or_else(PoisonError::into_inner) {
+        // This fails only if the watchdog is gone already.
+        writeln!(pipe, "{line}").ok();
     }
 }
 
@@ -83,11 +102,11 @@ pub(super) fn mark(command: &mut Command) {
     command.envs(TREE_ID.get().map(|id| (VARIABLE, id)));
 }
 
-/// The watchdog's own work. It returns when `foreman` has exited, and says whether it was killed.
-/// If so, the caller removes the temporary files that were left.
+/// The watchdog's own work. It returns when `foreman` has exited, with `Some` if it was killed.
+/// The caller then tidies up after it.
 ///
 /// `foreman` is Foreman's process id, and `tree_id` is its value of [`VARIABLE`].
-pub fn watch(foreman: u32, tree_id: &str) -> Result<bool> {
+pub fn watch(foreman: u32, tree_id: &str) -> Result<Option<Killed>> {
     #[cfg(target_os = "linux")]
     {
         // This forks into the background and moves to `/`. It keeps stdin, which is the pipe.
@@ -95,21 +114,30 @@ pub fn watch(foreman: u32, tree_id: &str) -> Result<bool> {
         // Under a name of its own, `killall foreman` spares it (`PR_SET_NAME` in prctl(2)).
         nix::sys::prctl::set_name(c"fm-watchdog")?;
     }
-    let (sender, exits) = mpsc::channel();
-    // The thread sends `true` if Foreman wrote to the pipe, and `false` if the pipe just closed.
-    std::thread::spawn(move || sender.send(io::stdin().read_exact(&mut [0]).is_ok()));
+    let (sender, lines) = mpsc::channel();
+    // The channel closes with the pipe.
+    std::thread::spawn(move || {
+        let mut lines = io::stdin().lines().map_while(Result::ok);
+        lines.try_for_each(|line| sender.send(line))
+    });
     let mut watched = Watched::default();
+    let mut killed = Killed {
+        alive_at: SystemTime::now(),
+        line: None,
+    };
     loop {
-        match exits.recv_timeout(LOOK_EVERY) {
-            Ok(true) => return Ok(false),
-            Ok(false) | Err(mpsc::RecvTimeoutError::Disconnected) => break,
+        match lines.recv_timeout(LOOK_EVERY) {
+            Ok(line) if line == DONE => return Ok(None),
+            Ok(line) => killed.line = Some(line),
+            Err(mpsc::RecvTimeoutError::Disconnected) => break,
             Err(mpsc::RecvTimeoutError::Timeout) => {
+                killed.alive_at = SystemTime::now();
                 watched.update(&ProcessTable::read(), [foreman]);
             }
         }
     }
     watched.end_all(&format!("{VARIABLE}={tree_id}"));
-    Ok(true)
+    Ok(Some(killed))
 }
 
 /// The ids of the processes that have been seen below Foreman, each with its start time.

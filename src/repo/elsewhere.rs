@@ -13,11 +13,13 @@
 use std::{collections::HashSet, fmt, path::PathBuf};
 
 use anyhow::Result;
-use bstr::ByteSlice;
 
 use super::{
+    attribution,
     capture::{Care, IndexCopy},
-    objects::{Change, Entry, Objects, as_path},
+    forced,
+    head_log::{self, HeadMove},
+    objects::{Change, Entry, Objects},
     refs::{self, BRANCHES, REMOTES, Ref, Refs, STASH, WORKTREES},
     repository::Repo,
     staging::LeftOut,
@@ -101,7 +103,8 @@ pub fn find(
 ) -> Result<Vec<WorkElsewhere>> {
     let objects = repo.objects()?;
     let now = Refs::read_after_a_worker(repo);
-    let candidates = candidates(repo, &objects, at_start, &now, care);
+    let new = attribution::workers_changes(repo, at_start, &now)?.added;
+    let candidates = candidates(repo, &objects, &new, &now, care);
     if candidates.is_empty() {
         return Ok(Vec::new());
     }
@@ -109,6 +112,8 @@ pub fn find(
     // checkout already.
     let mut known = at_start.commits(&objects);
     known.extend(now.only(&[REMOTES]).commits(&objects));
+    let others = now.without(at_start).without(&new);
+    known.extend(others.only(&[BRANCHES]).commits(&objects));
     known.extend([repo.base.clone(), repo.opened.head.clone()]);
     known.extend(repo.upstream.tip());
     known.extend(objects.peel(&work.head));
@@ -124,11 +129,13 @@ pub fn find(
         };
         // A stash or a commit may have swept up what the user had not committed.
         changes.retain(|it| it.new != objects.entry(&repo.opened.tree, &it.path));
+        let with_all = repo.store.with_changes(&repo.opened.tree, &changes)?;
+        let (tree, _) = forced::leave_out(repo, &with_all)?;
+        changes.retain(|it| it.new.is_none() || objects.entry(&tree, &it.path).is_some());
         let has_it = |work: &TreeState| holds_all(&objects, &work.tree, &changes);
         let is_saved = has_it(work) || found.iter().any(|it| has_it(&it.work));
         // A file that could not be captured may be work too, so its place is always reported.
         if !is_saved || !candidate.left_out.is_empty() {
-            let tree = repo.store.with_changes(&repo.opened.tree, &changes)?;
             found.push(WorkElsewhere {
                 place: candidate.place,
                 work: repo.measure(tree, candidate.head)?,
@@ -186,34 +193,25 @@ fn own_changes(
     objects.changes(&objects.tree_of(&fork)?, &candidate.tree)
 }
 
-/// The places that have appeared or moved between `at_start` and `now`.
+/// The places of the worker's `new` refs, and the commits that it has left and that no ref has `now`.
 fn candidates(
     repo: &Repo,
     objects: &Objects,
-    at_start: &Refs,
+    new: &Refs,
     now: &Refs,
     care: Care,
 ) -> Vec<PossibleWork> {
-    let new = now.without(at_start);
     let mut all = Vec::new();
     for worktree in new.under(WORKTREES) {
-        if !refs::is_someone_elses(repo, worktree, at_start) {
-            all.push(in_worktree(repo, worktree, care));
-        }
+        all.push(in_worktree(repo, worktree, care));
     }
-    let others = refs::branches_of_others(repo, now, at_start);
-    for Ref { name, id } in new.under(BRANCHES).filter(|it| !others.contains(&it.name)) {
+    for Ref { name, id } in new.under(BRANCHES) {
         let place = WorkLocation::Branch(name[BRANCHES.len()..].into());
         all.push(at_commit(objects, place, id));
     }
     if new.under(STASH).next().is_some() {
         for (number, id) in refs::stashes(repo).iter().enumerate() {
-            let Some(stash) = new.under(STASH).find(|it| it.id == *id) else {
-                continue;
-            };
-            // All worktrees share one stash, so only the branch tells whose an entry is.
-            let branch = refs::branch_of(objects, stash);
-            if branch.is_none_or(|it| !others.contains(&it)) {
+            if new.under(STASH).any(|it| it.id == *id) {
                 all.push(in_stash(repo, objects, number, id));
             }
         }
@@ -265,10 +263,7 @@ fn in_stash(repo: &Repo, objects: &Objects, number: usize, id: &CommitId) -> Res
 fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<PossibleWork> {
     let git_dir = repo.checkout.common_dir.join(&worktree.name);
     let head = repo.store.head_of(&git_dir).unwrap_or(repo.base.clone());
-    // `gitdir` has the path of the worktree's `.git` file (gitrepository-layout(5)).
-    let link = refs::read_git_file(&git_dir.join("gitdir"));
-    let dot_git = git_dir.join(as_path(link.trim()));
-    let root = dot_git.with_file_name("").components().collect::<PathBuf>();
+    let root = refs::worktree_root(&git_dir);
     // A sandboxed worker has directories of its own, such as `/tmp`, that Foreman sees elsewhere.
     let shared_root = repo.store.git.shared_path(&root);
     if !shared_root.join(".git").is_file() {
@@ -294,23 +289,21 @@ fn in_worktree(repo: &Repo, worktree: &Ref, care: Care) -> Result<PossibleWork> 
 ///
 /// What an amend or a rebase replaces lives on in its successor, so it is not listed.
 fn commits_left_behind(repo: &Repo) -> Vec<LeftBehind> {
-    let log = refs::read_git_file(&repo.checkout.git_dir.join("logs/HEAD"));
-    // A log that is shorter than at the start has been rewritten, so all of it is read.
-    let since_start = log.get(repo.opened.reflog_bytes..).unwrap_or(&log);
     let mut left = Vec::new();
-    for line in since_start.to_str_lossy().lines().rev() {
-        // Each line is `OLD NEW WHO WHEN\tMESSAGE` ("Logging Updates" in git-update-ref(1)). The
-        // messages are those of git 2.47.
-        let mut ids = line.split(' ');
-        let (old, new) = (ids.next().unwrap_or_default(), ids.next());
-        let id = CommitId::new(old);
+    for HeadMove {
+        old: id,
+        new,
+        message,
+        ..
+    } in head_log::since_start(repo).into_iter().rev()
+    {
         // `HEAD` stayed at the same commit, so nothing was left behind.
-        if Some(old) == new {
+        if id == new {
             continue;
         }
-        let place = if line.contains("\tcheckout: ") {
+        let place = if message.starts_with("checkout: ") {
             WorkLocation::Commit(id.clone())
-        } else if line.contains("\treset: ") {
+        } else if message.starts_with("reset: ") {
             WorkLocation::Reset(id.clone())
         } else {
             continue;

@@ -68,7 +68,7 @@ pub(super) fn write(checkout: &Checkout, store: &Path) -> Result<()> {
 /// well-known names.
 ///
 /// An untracked file that matches is never saved, so no doubtful name is among them.
-fn tool_excludes() -> String {
+pub(super) fn tool_excludes() -> String {
     let mut rules = String::new();
     for known in paths::all().filter(|it| it.certainty == Certainty::Always) {
         if matches!(known.kind, PathKind::Cache | PathKind::Bytecode) {
@@ -78,6 +78,13 @@ fn tool_excludes() -> String {
     }
     for dir in package_managers::packages_dirs().filter(|it| !it.is_ambiguous) {
         rules += &format!("{}/\n", dir.name);
+    }
+    // A test may need such a thing as its input. What Python caches there is in `__pycache__`.
+    for data in paths::sure_test_data_dirs() {
+        rules += &format!("!**/{data}/**/*.pyc\n");
+        for dir in package_managers::packages_dirs().filter(|it| !it.is_ambiguous) {
+            rules += &format!("!**/{data}/**/{}/\n", dir.name);
+        }
     }
     rules
 }

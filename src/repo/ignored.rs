@@ -1,10 +1,13 @@
 //! The files that git ignores and that a person wrote, such as `.env`.
 //!
 //! No commit has them, so nothing could bring them back. Before the worker (the coding agent)
-//! starts, Foreman copies the small ones and notes the large ones. What a tool can make again, such
+//! starts, Foreman copies the small ones and lists the others. What a tool can make again, such
 //! as a cache or a build, is passed over. `paths` is Foreman's table of such names.
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs::Metadata,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use walkdir::WalkDir;
@@ -20,10 +23,15 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 // These two limit all of the copies together.
 const MAX_TOTAL_BYTES: u64 = 32 << 20;
 const MAX_FILES: usize = 2000;
-/// An ignored directory with more entries than this is taken for a tool's.
+/// Nothing is copied of an ignored directory with more entries than this.
 const MAX_ENTRIES_IN_A_DIR: usize = 200;
-/// A directory with one of these holds a run of Foreman's, or another repository.
-const SIGNS_OF_OTHER_DIRS: [&str; 2] = ["timeline.jsonl", ".git"];
+/// A directory with one of these holds a run of Foreman's, or a build by CMake, Ninja or .NET.
+const SIGNS_OF_OUTPUT: [&str; 4] = [
+    "timeline.jsonl",
+    "CMakeCache.txt",
+    ".ninja_log",
+    "project.assets.json",
+];
 
 /// An ignored file that is small enough to copy.
 struct SmallFile {
@@ -57,58 +65,88 @@ pub fn listing(repo: &Repo) -> Result<Vec<u8>> {
     Ok(bstr::join("\0", repo.ignored_at_start()?))
 }
 
-/// The ignored files that are too large for [`small_files`], and that no tool makes again.
-pub fn large_files(repo: &Repo) -> Result<Vec<PathBuf>> {
-    let mut large = Vec::new();
-    for path in repo.ignored_at_start()?.iter().map(|path| as_path(path)) {
-        let file = repo.checkout.root.join(path);
-        // A file that has vanished since git listed it cannot be lost any more.
-        let metadata = file.symlink_metadata();
-        if metadata.is_ok_and(|it| it.is_file() && it.len() > MAX_FILE_BYTES) && !is_output(&file) {
-            large.push(path.to_owned());
+/// All ignored files and links that no tool makes again, by their paths from the checkout's root.
+///
+/// Those of the smaller directories come first.
+pub fn all_files(repo: &Repo) -> Result<Vec<(PathBuf, Metadata)>> {
+    let root = &repo.checkout.root;
+    let mut by_top = Vec::new();
+    for top in repo.ignored_at_start()? {
+        let mut files = Vec::new();
+        for (path, found) in entries_at(&root.join(as_path(top))) {
+            if found.is_file() || found.is_symlink() {
+                files.push((path.strip_prefix(root)?.to_owned(), found));
+            }
         }
+        by_top.push(files);
     }
-    Ok(large)
+    by_top.sort_by_key(Vec::len);
+    Ok(by_top.into_iter().flatten().collect())
+}
+
+/// Whether the name of a directory above the ignored file hints that a tool wrote it, as `out` does.
+pub fn may_be_output(path: &Path) -> bool {
+    let dirs = path.parent().into_iter().flatten();
+    dirs.map(|name| name.to_string_lossy())
+        .any(|name| name == "bin" || paths::of_dir(&name).is_some())
+}
+
+/// Whether the user should hear that the ignored file at `path` has changed, or `is_gone`.
+pub fn is_worth_naming(root: &Path, path: &Path, is_gone: bool) -> bool {
+    // git rewrites and deletes its own files in an ignored clone.
+    match path.ancestors().find(|it| it.ends_with(".git")) {
+        Some(git_dir) => !root.join(git_dir).exists(),
+        None => is_gone || !may_be_output(path),
+    }
 }
 
 /// The small file at `top`, which is a path that git ignores, or the small files of the directory
 /// there.
 fn small_files_at(top: &Path) -> Vec<SmallFile> {
-    let walk = WalkDir::new(top).follow_root_links(false).into_iter();
+    let entries: Vec<_> = entries_at(top).take(MAX_ENTRIES_IN_A_DIR + 1).collect();
+    let is_a_clone = entries.iter().any(|(path, _)| path.ends_with(".git"));
+    if entries.len() > MAX_ENTRIES_IN_A_DIR || is_a_clone {
+        return Vec::new();
+    }
     let mut files = Vec::new();
-    let mut entries = 0;
-    for entry in walk.filter_entry(|entry| !is_output(entry.path())) {
-        let (metadata, path) = match entry.and_then(|it| Ok((it.metadata()?, it.into_path()))) {
-            Ok(found) => found,
-            // A service's files may be closed to Foreman, or gone by now. Neither should end a run.
-            Err(error) => {
-                tracing::debug!("an ignored file is passed over: {error}");
-                continue;
-            }
-        };
-        entries += 1;
-        if entries > MAX_ENTRIES_IN_A_DIR {
-            return Vec::new();
-        }
-        if metadata.is_file() && metadata.len() <= MAX_FILE_BYTES {
-            let bytes = metadata.len();
+    for (path, found) in entries {
+        if found.is_file() && found.len() <= MAX_FILE_BYTES {
+            let bytes = found.len();
             files.push(SmallFile { path, bytes });
         }
     }
     files
 }
 
+/// The entry at `top` and all below it, but for what a tool wrote.
+fn entries_at(top: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
+    let walk = WalkDir::new(top).follow_root_links(false).into_iter();
+    let wanted = walk.filter_entry(|entry| !is_output(entry.path(), entry.file_type().is_dir()));
+    wanted.filter_map(|entry| {
+        // A service's files may be closed to Foreman, or gone by now. Neither should end a run.
+        let path = entry
+            .inspect_err(|error| tracing::debug!("an ignored file is passed over: {error}"))
+            .ok()?
+            .into_path();
+        let found = path.symlink_metadata().ok()?;
+        Some((path, found))
+    })
+}
+
 /// Whether a tool wrote the ignored file or directory at `path`.
-fn is_output(path: &Path) -> bool {
+fn is_output(path: &Path, is_dir: bool) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    if !path.is_dir() {
+    if !is_dir {
         return paths::of_file(&name).is_some_and(is_made_again);
     }
     let has_entry = |name: &str| path.join(name).exists();
     paths::of_dir(&name).is_some_and(is_made_again)
+        || paths::is_made_by_a_tool(&name)
         // A marker is an entry, such as `pyvenv.cfg`, that shows what its directory is.
         || paths::by_marker(has_entry).is_some()
-        || SIGNS_OF_OTHER_DIRS.into_iter().any(has_entry)
+        || SIGNS_OF_OUTPUT.into_iter().any(has_entry)
+        // This is a linked worktree, in which somebody else may be at work (git-worktree(1)).
+        || path.join(".git").is_file()
 }
 
 /// Whether an ignored path with this name needs no copy. In doubt it gets one.
@@ -159,7 +197,12 @@ mod tests {
                 assert!(!is_copied(&known.example()), "{known:?}");
             }
         }
-        for path in ["a.gcda", "env/conda-meta/history", "build/a.js"] {
+        for path in [
+            "a.gcda",
+            "env/conda-meta/history",
+            "build/a.js",
+            ".next/a.js",
+        ] {
             assert!(!is_copied(path), "{path}");
         }
     }

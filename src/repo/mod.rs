@@ -12,6 +12,7 @@
 //!
 //! Start with `Repo`, in `repository.rs`.
 
+pub mod attribution;
 pub mod busy;
 mod capture;
 mod checkout;
@@ -20,9 +21,12 @@ pub mod credentials;
 pub mod elsewhere;
 pub mod env_files;
 mod env_secrets;
+pub mod forced;
 mod frozen_config;
 mod git;
 pub mod git_state;
+pub mod git_trace;
+pub mod head_log;
 pub mod ignored;
 pub mod litter;
 pub mod merging;
@@ -44,4 +48,5 @@ pub use self::{
     objects::{Change, Entry, Objects},
     repository::{Capture, Repo, UnreadRepo},
     staging::{LeftOut, Omission, SMALL_FILE_BYTES},
+    store::without_backup_in,
 };

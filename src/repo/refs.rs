@@ -4,15 +4,19 @@
 //! may be work that the worker left outside the checkout's files, and what is gone may be a loss to
 //! the user.
 
-use std::{collections::BTreeSet, io::Read, path::Path};
+use std::{
+    collections::BTreeSet,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    checkout::{LOCK_FILE, entries_of},
-    objects::Objects,
+    checkout::entries_of,
+    objects::{Objects, as_path},
     repository::Repo,
 };
 use crate::{model::CommitId, util::open_plain_file};
@@ -76,6 +80,11 @@ impl Refs {
         self.0.iter().filter(move |it| it.name.starts_with(prefix))
     }
 
+    /// Whether there is a ref of this full `name`.
+    pub fn has_name(&self, name: &str) -> bool {
+        self.0.iter().any(|it| it.name == name)
+    }
+
     /// A copy with only the refs whose names begin with one of `prefixes`.
     #[must_use]
     pub fn only(&self, prefixes: &[&str]) -> Self {
@@ -119,45 +128,29 @@ pub(super) fn stashes(repo: &Repo) -> Vec<CommitId> {
     }
 }
 
-/// The full name of the branch that `it` is, or that a stash was made on.
+/// The full name of the branch that `it` is, or that a stash was made on. `None` for a stash that
+/// was made on no branch.
 pub fn branch_of(objects: &Objects, it: &Ref) -> Option<String> {
     if it.name != STASH {
         return Some(it.name.clone());
     }
-    // A stash's subject begins `WIP on main: ` or `On main: ` (git-stash(1)).
+    // A stash's subject begins `WIP on main: `, `On main: ` or `On (no branch): ` (git-stash(1)).
     let subject = objects.subject(&it.id).ok()?;
-    let name = subject.split_once(':')?.0.rsplit(' ').next()?;
-    Some(format!("{BRANCHES}{name}"))
+    let (before, _) = subject.split_once(':')?;
+    let name = before.rsplit(' ').next()?;
+    (!before.ends_with("(no branch)")).then(|| format!("{BRANCHES}{name}"))
 }
 
-/// Whether a worktree belongs to someone who works beside this run: it was there at the start, or
-/// another Foreman has run in it.
-/// A run leaves its lock file behind in the worktree's git directory.
-pub(super) fn is_someone_elses(repo: &Repo, worktree: &Ref, at_start: &Refs) -> bool {
-    let git_dir = repo.checkout.common_dir.join(&worktree.name);
-    at_start.0.contains(worktree) || git_dir.join(LOCK_FILE).exists()
-}
-
-/// The branches that are checked out in other people's worktrees, and so move without the worker.
-///
-/// If this run is in a linked worktree, the main one is among them.
-pub fn branches_of_others(repo: &Repo, now: &Refs, at_start: &Refs) -> Vec<String> {
-    let common_dir = &repo.checkout.common_dir;
-    let mut git_dirs: Vec<_> = now
-        .under(WORKTREES)
-        .filter(|worktree| is_someone_elses(repo, worktree, at_start))
-        .map(|worktree| common_dir.join(&worktree.name))
-        .collect();
-    git_dirs.push(common_dir.clone());
-    git_dirs.retain(|git_dir| *git_dir != repo.checkout.git_dir);
-    git_dirs
-        .iter()
-        .filter_map(|it| current_branch(it))
-        .collect()
+/// The top of the linked worktree that has `git_dir`.
+pub(super) fn worktree_root(git_dir: &Path) -> PathBuf {
+    // `gitdir` has the path of the worktree's `.git` file (gitrepository-layout(5)).
+    let link = read_git_file(&git_dir.join("gitdir"));
+    let dot_git = git_dir.join(as_path(link.trim()));
+    dot_git.with_file_name("").components().collect()
 }
 
 /// The full name of the branch that `HEAD` is on, or `None` if it is detached.
-fn current_branch(git_dir: &Path) -> Option<String> {
+pub fn current_branch(git_dir: &Path) -> Option<String> {
     let head = read_git_file(&git_dir.join("HEAD"));
     Some(head.strip_prefix(b"ref: ")?.trim().to_str_lossy().into())
 }

@@ -13,7 +13,7 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
-    sync::{Mutex, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, SystemTime},
 };
 
@@ -25,8 +25,9 @@ use super::{
     busy,
     capture::{self, CapturedFiles, Care, IndexCopy},
     checkout::Checkout,
-    frozen_config,
+    forced, frozen_config,
     git_state::GitState,
+    head_log::LogPosition,
     merging::{self, Upstream},
     objects::{Change, Entry, Objects, as_path, with_its_dirs},
     staging::{LeftOut, Omission},
@@ -59,6 +60,8 @@ pub struct Repo {
     index: Mutex<IndexCopy>,
     /// The latest capture that succeeded.
     last_seen: Mutex<Option<Capture>>,
+    /// See [`Repo::set_job`].
+    job: Mutex<Option<Arc<str>>>,
     /// Cancelled by [`Repo::hurry`].
     hurry: Mutex<CancellationToken>,
 }
@@ -75,8 +78,10 @@ pub struct OpenedCheckout {
     unreadable: HashSet<LeftOut>,
     /// What git ignored, once that has been listed.
     ignored: OnceLock<Vec<BString>>,
-    /// The length of the log of `HEAD`. Whatever follows was done since.
-    pub reflog_bytes: usize,
+    /// The end of the log of `HEAD`. Whatever follows was done since.
+    pub head_log: LogPosition,
+    /// Whether an earlier process had opened the store, so that `tree` may have a worker's changes.
+    pub(super) may_have_work: bool,
 }
 
 /// The work at one moment, and the changed files that it lacks.
@@ -169,7 +174,11 @@ impl UnreadRepo {
             at,
             unreadable: captured.left_out.into_iter().collect(),
             ignored: captured.ignored.map_or_else(OnceLock::new, OnceLock::from),
-            reflog_bytes: reflog.map_or(0, |file| file.len() as usize),
+            head_log: LogPosition {
+                bytes: reflog.map_or(0, |file| file.len() as usize),
+                at,
+            },
+            may_have_work: false,
         };
         Ok(Repo {
             checkout,
@@ -180,6 +189,7 @@ impl UnreadRepo {
             upstream: Upstream::default(),
             index: Mutex::new(index),
             last_seen: Mutex::default(),
+            job: Mutex::default(),
             hurry: Mutex::default(),
         })
     }
@@ -220,7 +230,19 @@ impl Repo {
             base,
             start_tree,
         };
-        unread.read(IndexCopy::default(), || {})
+        let mut repo = unread.read(IndexCopy::default(), || {})?;
+        repo.opened.may_have_work = true;
+        Ok(repo)
+    }
+
+    /// Says what the worker is to do. From then on, a capture leaves out the ignored files that it
+    /// adds by force, unless `job` asks for them.
+    pub fn set_job(&self, job: &str) {
+        *lock(&self.job) = Some(job.into());
+    }
+
+    pub(super) fn job(&self) -> Option<Arc<str>> {
+        lock(&self.job).clone()
     }
 
     /// Opens the git objects of the store and of the checkout for reading.
@@ -250,6 +272,8 @@ impl Repo {
         let head = head.unwrap_or(self.base.clone());
         self.upstream
             .follow(&self.store, &self.base, &self.start_tree, &head);
+        let (tree, forced) = forced::leave_out(self, &tree)?;
+        left_out.extend(forced);
         let work = self.measure(tree, head)?;
         let capture = Capture { work, left_out };
         *lock(&self.last_seen) = Some(capture.clone());
@@ -414,6 +438,7 @@ impl Repo {
     fn has_changed_since_opened(&self, file: &LeftOut) -> bool {
         match file.why {
             Omission::Busy => false,
+            Omission::Forced => true,
             Omission::TooLarge => self.last_change(&file.path) > Some(self.opened.at),
             Omission::Unreadable | Omission::Failed(_) => !self.opened.unreadable.contains(file),
         }

@@ -53,6 +53,8 @@ pub enum Omission {
     TooLarge,
     /// Another program keeps writing it.
     Busy,
+    /// git ignores it, and the worker has added it by force.
+    Forced,
     /// git refused it for another reason, which its message gives.
     Failed(String),
 }
@@ -119,6 +121,11 @@ impl fmt::Display for LeftOut {
                 f.write_str("too large for the time left. It is only in the checkout.")
             }
             Omission::Busy => f.write_str("another program keeps writing it."),
+            Omission::Forced => f.write_str(
+                "git ignores it, and it was added by force, so it is left out as litter. \
+                 `git rm --cached` takes it out of git and keeps the file. \
+                 If it belongs to the work, exempt it in `.gitignore` with a `!` line.",
+            ),
             Omission::Failed(error) => write!(f, "git could not take it ({error})."),
         }
     }
@@ -161,7 +168,7 @@ fn size_on_disk(root: &Path, file: &UnstagedFile) -> Option<u64> {
 }
 
 /// The first directory of `path`, which is empty for a file at the root.
-fn top_dir(path: &[u8]) -> &[u8] {
+pub(super) fn top_dir(path: &[u8]) -> &[u8] {
     path.split_once_str("/").map_or(&[], |(dir, _)| dir)
 }
 

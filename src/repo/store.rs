@@ -92,6 +92,12 @@ impl StoreDir {
     }
 }
 
+/// The directory of the store at `path` that its backup lacks. It has what is too large to copy, or
+/// would mislead if it came back in an older state.
+pub fn without_backup_in(path: &Path) -> PathBuf {
+    path.join("live")
+}
+
 impl Store {
     /// Makes a new store in `dir`, whose `HEAD` is `base`, the commit that the work is measured
     /// from.
@@ -180,6 +186,11 @@ impl Store {
 
     pub fn path(&self) -> &Path {
         self.dir.path()
+    }
+
+    /// See [`without_backup_in`].
+    pub fn without_backup(&self) -> PathBuf {
+        without_backup_in(self.path())
     }
 
     /// The files of a linked worktree. All such worktrees share one copy of an index, so capture

@@ -17,6 +17,7 @@ use fs_err as fs;
 use walkdir::WalkDir;
 
 use super::{
+    ignored_losses,
     loss::{Loss, quoted},
     lost_lines::{self, LineFate, Versions},
     uncommitted,
@@ -74,6 +75,18 @@ fn copy_if_changed(repo: &Repo, path: &Path, dir: &str, since: Option<SystemTime
     Ok(true)
 }
 
+/// Copies `file` to the new file `copy`, with its modification time.
+pub(super) fn copy_with_its_time(file: &Path, copy: &Path) -> std::io::Result<()> {
+    reflink_copy::reflink_or_copy(file, copy)?;
+    std::fs::File::open(copy)?.set_modified(file.metadata()?.modified()?)
+}
+
+/// The ignored files that have a copy, by their paths from the checkout's root.
+pub(super) fn ignored_paths(repo: &Repo) -> HashSet<PathBuf> {
+    let copies = listed(repo, IGNORED).into_iter();
+    copies.map(|file| file.path).collect()
+}
+
 /// The directory of the copies of ignored files.
 pub(super) fn ignored_dir(repo: &Repo) -> PathBuf {
     repo.store.path().join(IGNORED)
@@ -98,43 +111,32 @@ pub(super) fn losses(repo: &Repo) -> Vec<Loss> {
     let mut ignored = listed(repo, IGNORED);
     // The `.env` files come first.
     ignored.sort_by_key(|file| !secrets::is_env_file(&file.path));
-    losses.extend(
-        ignored
-            .iter()
-            .filter_map(|file| ignored_loss(repo, &file.path, &file.copy)),
-    );
+    let root = &repo.checkout.root;
+    let (present, gone): (Vec<_>, Vec<_>) = ignored
+        .iter()
+        .partition(|file| root.join(&file.path).symlink_metadata().is_ok());
+    let gone: Vec<_> = gone.iter().map(|file| file.path.as_path()).collect();
+    losses.extend(ignored_losses::gone(&gone, Some(&ignored_dir(repo))));
+    for CopiedFile { path, copy } in present {
+        if fate(None, copy, &root.join(path)) != LineFate::Kept {
+            losses.push(changed_ignored_file(path, copy));
+        }
+    }
     losses
 }
 
-/// The loss of the ignored file at `path`, if it is gone or has lost a line.
-///
-/// A build or a test changes and removes ignored files too, so the run may finish without a
-/// person's approval of this.
-fn ignored_loss(repo: &Repo, path: &Path, copy: &Path) -> Option<Loss> {
-    let file = repo.checkout.root.join(path);
-    let what = if file.symlink_metadata().is_err() {
-        "is gone"
-    } else if fate(None, copy, &file) == LineFate::Kept {
-        return None;
-    } else {
-        "has changed"
-    };
-    let make_dir = match path
-        .parent()
-        .filter(|dir| !repo.checkout.root.join(dir).exists())
-    {
-        Some(dir) => format!("mkdir -p {} && ", quoted(&Path::new(".").join(dir))),
-        None => String::new(),
-    };
-    Some(Loss {
+/// A build or a test changes ignored files too, so the run may finish without a person's approval
+/// of this.
+fn changed_ignored_file(path: &Path, copy: &Path) -> Loss {
+    Loss {
         path: path.to_string_lossy().into(),
         message: format!(
-            "This ignored file {what}. To restore it: {make_dir}cp {} {}",
+            "This ignored file has changed. To restore it: cp {} {}",
             quoted(copy),
             quoted(&Path::new(".").join(path))
         ),
         needs_approval: false,
-    })
+    }
 }
 
 /// What has become of the user's lines, given the files that hold each version: the committed one

@@ -14,27 +14,33 @@
 //! `repo.opened` is the checkout as it is now, and a `reader` is the account and the environment in
 //! which git reads it.
 
-use std::{
-    path::Path,
-    time::{Duration, SystemTime},
-};
+use std::{collections::HashSet, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
+use bstr::{BString, ByteSlice};
 
 use super::{
-    checkpoints, kept_probes, lost_lines,
-    record::{CheckoutLock, FoundStore, StoreRecord, Terms},
+    checkpoints,
+    continuation::job_with_answers,
+    copies,
+    inventory::Inventory,
+    kept_probes,
+    kill::WorkersEnd,
+    lost_lines,
+    record::{CheckoutLock, EditOnWork, FoundStore, StoreRecord, Terms},
     run_session::is_in_working_tree,
 };
 use crate::{
-    model::{Continues, Outcome, RunId, TreeId},
+    model::{CommitId, Continues, Outcome, RunId, TreeId},
     process::ExecEnv,
-    repo::{Change, Checkout, Objects, Repo, busy, refs::Refs},
-    timeline::{self, Timeline},
+    repo::{
+        Change, Checkout, Objects, Repo, attribution, busy, forced,
+        head_log::{self, LogPosition},
+        refs::Refs,
+    },
+    timeline::Timeline,
 };
 
-/// A run that was killed may have gone on for this long after the last line of its timeline.
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 /// The most changed files that a refusal names.
 const MAX_NAMED_FILES: usize = 5;
 
@@ -44,12 +50,13 @@ pub struct EarlierRun {
     pub repo: Repo,
     /// What the store says of its runs. It has no `end` if the latest one was killed.
     pub(super) record: StoreRecord,
-    /// When the run ended. For one that was killed it is an estimate.
-    pub(super) ended_at: SystemTime,
-    /// The checkout as the run left it.
-    pub(super) left: TreeId,
-    /// The user's changes since the run, which lead from `left` to the checkout as it is.
+    pub(super) end: WorkersEnd,
+    /// The checkout as the run left it, or may have.
+    left: TreeId,
+    /// The user's changes since the run, to files that hold none of the worker's.
     pub(super) changes_since: Vec<Change>,
+    /// The other changes since the run.
+    pub(super) edits: Vec<EditOnWork>,
 }
 
 impl EarlierRun {
@@ -100,7 +107,7 @@ impl EarlierRun {
             format!("cannot compare the checkout with the run {id}: pass `--fresh` to start anew")
         })?;
         let work = earlier.work_in_checkout()?;
-        let is_left = !work.is_empty()
+        let is_left = (!work.is_empty() || earlier.has_an_unreported_loss())
             && (earlier.is_on_its_history(job)? || earlier.move_base_to_head(work)?);
         Ok(is_left.then_some(earlier))
     }
@@ -113,12 +120,23 @@ impl EarlierRun {
     ) -> Result<Self> {
         let (base, start_tree) = (record.base.clone(), record.start_tree.clone());
         let mut repo = Repo::reopen(checkout.clone(), reader, store, base, start_tree)?;
+        // A worker may have added ignored files by force, and the run has left those out.
+        let Terms { sources, answers } = &record.terms;
+        repo.set_job(&job_with_answers(sources.job(), answers));
+        (repo.opened.tree, _) = forced::leave_out(&repo, &repo.opened.tree)?;
+        let run = &record.latest;
         if record.end.is_none() {
             // The killed run has not saved the commits that its worker left behind. They are found
             // in git's log of `HEAD`, so that is read from where it ended when that run started.
-            repo.opened.reflog_bytes = record.latest.reflog_bytes;
+            repo.opened.head_log = LogPosition {
+                bytes: run.reflog_bytes,
+                at: run.started_at,
+            };
         }
-        let ended_at = record.latest.ended_at.unwrap_or_else(|| killed_at(&record));
+        let end = match (&record.end, run.ended_at) {
+            (Some(_), Some(time)) => WorkersEnd::at(time),
+            _ => WorkersEnd::estimate(&repo, run),
+        };
         // Of a killed run, the last state that is known is the last that it saved on the way.
         let last_known = match &record.end {
             Some(end) => end.work.tree.clone(),
@@ -126,21 +144,76 @@ impl EarlierRun {
                 .pop()
                 .map_or(repo.start_tree.clone(), |checkpoint| checkpoint.tree),
         };
-        let mut changes_since = repo.objects()?.changes(&last_known, &repo.opened.tree)?;
-        // An older change is the run's own, in a file that it had no time to save.
-        changes_since.retain(|change| match repo.last_change(&change.path) {
-            Some(changed_at) => changed_at > ended_at,
-            // A deletion has no time. It is the user's only if the run recorded its own end.
-            None => record.end.is_some(),
-        });
-        let undone: Vec<_> = changes_since.iter().map(Change::reversed).collect();
-        Ok(Self {
-            left: repo.store.with_changes(&repo.opened.tree, &undone)?,
+        let mut earlier = Self {
+            left: repo.opened.tree.clone(),
             repo,
             record,
-            ended_at,
-            changes_since,
-        })
+            end,
+            changes_since: Vec::new(),
+            edits: Vec::new(),
+        };
+        earlier.sort_changes_since(&last_known)?;
+        Ok(earlier)
+    }
+
+    /// Decides whose each change is that leads from the run's `last_known` state to the checkout.
+    fn sort_changes_since(&mut self, last_known: &TreeId) -> Result<()> {
+        let (repo, end) = (&self.repo, &self.end);
+        let objects = repo.objects()?;
+        let mut undone = Vec::new();
+        for change in objects.changes(last_known, &repo.opened.tree)? {
+            let is_doubtful = match repo.last_change(&change.path) {
+                Some(time) if time > end.not_after => false,
+                Some(time) if time >= end.not_before => true,
+                Some(_) if self.may_have_been_moved_in(&objects, last_known, &change) => true,
+                // An older change is the run's own, in a file that it had no time to save.
+                Some(_) => continue,
+                // A deletion has no time. It is surely the user's only if the run recorded its end.
+                None => self.record.end.is_none(),
+            };
+            let is_only_the_users = !is_doubtful && !end.may_be_unsaved(change.relative_path());
+            if is_only_the_users {
+                undone.push(change.reversed());
+            }
+            // An edit to a file that the worker has changed cannot join the starting tree, which
+            // would then have the worker's change too.
+            if is_only_the_users && change.old == objects.entry(&repo.start_tree, &change.path) {
+                self.changes_since.push(change);
+            } else {
+                self.edits.push(EditOnWork {
+                    path: change.path.into(),
+                    before: last_known.clone(),
+                    after: repo.opened.tree.clone(),
+                    is_doubtful,
+                });
+            }
+        }
+        self.left = repo.store.with_changes(&repo.opened.tree, &undone)?;
+        Ok(())
+    }
+
+    /// Whether the file is in a new directory that has changed since the run. Moving a directory
+    /// into the checkout leaves the times of its files as they were.
+    fn may_have_been_moved_in(&self, objects: &Objects, known: &TreeId, file: &Change) -> bool {
+        let dirs = file.path.find_iter("/").map(|end| &file.path[..end]);
+        dirs.filter(|dir| self.repo.last_change(dir) >= Some(self.end.not_before))
+            .any(|dir| objects.entry(known, dir).is_none())
+    }
+
+    /// The paths that the user has surely changed since the run.
+    fn changed_by_the_user(&self) -> impl Iterator<Item = BString> {
+        let edits = self.edits.iter().filter(|it| !it.is_doubtful);
+        let own = self.changes_since.iter().map(|it| it.path.clone());
+        own.chain(edits.map(|it| it.path.clone().into()))
+    }
+
+    /// Whether the run was killed, and an ignored file of the user's is gone.
+    fn has_an_unreported_loss(&self) -> bool {
+        let root = &self.repo.checkout.root;
+        let mut copied = copies::ignored_paths(&self.repo).into_iter();
+        self.record.end.is_none()
+            && (copied.any(|path| !root.join(path).exists())
+                || Inventory::open(root, self.repo.store.path()).has_lost_a_file())
     }
 
     pub fn id(&self) -> &RunId {
@@ -197,13 +270,10 @@ impl EarlierRun {
             "the checkout has moved on since the run {id}: HEAD is at another commit, so {advice}"
         );
         // A file that another program keeps writing, such as a log, is no edit of the user's.
-        let paths = self.changes_since.iter().map(|change| change.path.clone());
-        let busy = busy::keep_changing(&self.repo.checkout.root, paths);
-        let changed = self
-            .changes_since
-            .iter()
-            .filter(|it| !busy.contains(&it.path));
-        let names: Vec<_> = changed.take(MAX_NAMED_FILES).map(Change::name).collect();
+        let busy = busy::keep_changing(&self.repo.checkout.root, self.changed_by_the_user());
+        let changed = self.changed_by_the_user().filter(|it| !busy.contains(it));
+        let names = changed.take(MAX_NAMED_FILES).map(|path| path.to_string());
+        let names: Vec<_> = names.collect();
         ensure!(
             names.is_empty(),
             "the checkout has moved on since the run {id}, in {}: {advice}",
@@ -217,20 +287,17 @@ impl EarlierRun {
         let objects = self.repo.objects()?;
         let start = objects.entry(&self.repo.start_tree, path);
         let left = objects.entry(&self.left, path);
-        let now = objects.entry(&self.repo.opened.tree, path);
-        Ok(start != left && left == now)
+        Ok(start != left && self.changed_by_the_user().all(|it| it != path))
     }
 
     /// The refs that are the user's: all but those that the worker made or moved.
     pub(super) fn users_refs(&self) -> Result<Refs> {
-        // A killed run has not reported which refs its worker removed, so those of its start stand.
-        let Some(end) = &self.record.end else {
-            return Ok(self.record.refs.clone());
-        };
-        let workers = end.refs.without(&self.record.refs);
-        let mut refs = Refs::read(&self.repo)?.without(&workers);
+        let now = Refs::read(&self.repo)?;
+        let at_end = self.record.end.as_ref().map_or(&now, |end| &end.refs);
+        let workers = attribution::workers_changes(&self.repo, &self.record.refs, at_end)?;
+        let mut refs = now.without(&workers.added);
         // What the worker removed is reported as lost until it is back, or a person approves.
-        refs.0.extend(self.record.refs.without(&end.refs).0);
+        refs.0.extend(workers.removed.0);
         Ok(refs)
     }
 
@@ -241,8 +308,18 @@ impl EarlierRun {
             return Ok(*head == end.work.head);
         }
         // A killed run did not record its `HEAD`, but git logs each move of it.
-        let moved_at = busy::last_change(&self.repo.checkout.git_dir.join("logs/HEAD"));
-        Ok(moved_at <= Some(self.ended_at))
+        let moves = head_log::since_start(&self.repo);
+        Ok(moves.last().is_none_or(|it| it.at <= self.end.not_after))
+    }
+
+    /// The last commit that the worker made, if it left `HEAD` at one.
+    fn workers_last_commit(&self) -> Option<CommitId> {
+        if let Some(end) = &self.record.end {
+            return (end.work.commits > 0).then(|| end.work.head.clone());
+        }
+        let mut moves = head_log::since_start(&self.repo).into_iter();
+        let last = moves.rfind(|it| it.at <= self.end.not_after)?;
+        Some(last.new).filter(|head| *head != self.repo.base)
     }
 
     /// Whether the run's base still holds for the checkout's `HEAD`.
@@ -255,10 +332,10 @@ impl EarlierRun {
         if head == base || self.has_the_same_head()? {
             return Ok(true);
         }
-        let Some(end) = self.record.end.as_ref().filter(|end| end.work.commits > 0) else {
+        let Some(workers) = self.workers_last_commit() else {
             return Ok(false);
         };
-        let follows = self.repo.objects()?.has_in_history(head, &end.work.head);
+        let follows = self.repo.objects()?.has_in_history(head, &workers);
         Ok(follows && job.contains(self.terms().sources.job()))
     }
 
@@ -293,8 +370,13 @@ impl EarlierRun {
         }
         repo.start_tree = repo.store.with_changes(&repo.opened.tree, &without_work)?;
         repo.base = repo.opened.head.clone();
-        self.changes_since
-            .retain(|it| work.iter().any(|own| own.path == it.path));
+        let in_work: HashSet<_> = work.iter().map(|it| it.path.as_slice()).collect();
+        self.edits.retain(|it| in_work.contains(&it.path[..]));
+        self.record
+            .edits
+            .retain(|it| in_work.contains(&it.path[..]));
+        // The starting tree has these now.
+        self.changes_since.clear();
         Ok(!work.is_empty())
     }
 }
@@ -310,11 +392,4 @@ fn has_some_of(objects: &Objects, tree: &TreeId, change: &Change) -> bool {
     let now = lost_lines::line_set(objects.text(now));
     new.difference(&old).any(|line| now.contains(line))
         || old.difference(&new).any(|line| !now.contains(line))
-}
-
-/// The latest moment at which a run that recorded no end can have been running.
-fn killed_at(record: &StoreRecord) -> SystemTime {
-    let timeline = Path::new(&record.latest.dir).join(timeline::FILE);
-    let last_line = busy::last_change(&timeline).unwrap_or(record.latest.started_at);
-    SystemTime::now().min(last_line + LONGEST_SILENCE)
 }

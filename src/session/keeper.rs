@@ -23,14 +23,15 @@ use anyhow::Result;
 use fs_err as fs;
 use walkdir::WalkDir;
 
-use super::checkpoints::Checkpoints;
+use super::{checkpoints::Checkpoints, copies};
 use crate::{
-    model::{CommitId, TreeState},
+    model::{CommitId, TreeId, TreeState},
     repo::{
         Capture, Care, Repo,
         elsewhere::{self, WorkElsewhere},
         packing,
         refs::Refs,
+        without_backup_in,
     },
     temp_dir::TempDir,
 };
@@ -43,7 +44,7 @@ const PACK: &str = "start.pack";
 /// The checkpoints and the backup of one run.
 pub struct WorkKeeper {
     repo: Arc<Repo>,
-    /// The user's branches, stashes and worktrees. Any other is the worker's.
+    /// The user's branches, stashes and worktrees. Any other may be the worker's.
     pub(super) refs_at_start: Refs,
     checkpoints: Mutex<Checkpoints>,
     /// It is unset until [`WorkKeeper::back_up`] has succeeded.
@@ -52,9 +53,14 @@ pub struct WorkKeeper {
 }
 
 impl WorkKeeper {
-    pub(super) fn new(repo: &Arc<Repo>, refs_at_start: Refs) -> Result<Self> {
+    /// The files of the `needed` trees are kept, however old their checkpoints get.
+    pub(super) fn new(repo: &Arc<Repo>, refs_at_start: Refs, needed: &[TreeId]) -> Result<Self> {
+        let mut checkpoints = Checkpoints::open(repo)?;
+        for tree in needed {
+            checkpoints.pin(tree);
+        }
         Ok(Self {
-            checkpoints: Mutex::new(Checkpoints::open(repo)?),
+            checkpoints: Mutex::new(checkpoints),
             repo: repo.clone(),
             refs_at_start,
             backup: OnceLock::new(),
@@ -187,19 +193,19 @@ impl Backup {
     }
 }
 
-/// Copies each file below `from` that `to` lacks.
+/// Copies each file of the store `from` that `to` lacks.
 fn copy_missing(from: &Path, to: &Path) -> Result<()> {
-    for entry in WalkDir::new(from) {
+    let left_out = without_backup_in(from);
+    let entries = WalkDir::new(from).into_iter();
+    for entry in entries.filter_entry(|it| it.path() != left_out) {
         let entry = entry?;
         let copy = to.join(entry.path().strip_prefix(from)?);
         if entry.file_type().is_dir() {
             fs::create_dir_all(copy)?;
         } else if entry.file_type().is_file() && !copy.exists() {
-            reflink_copy::reflink_or_copy(entry.path(), &copy)?;
             // git trusts an index only about files that are older than it, so a copy keeps its time
             // (`Documentation/technical/racy-git` in git's source).
-            let modified = entry.metadata()?.modified()?;
-            std::fs::File::open(copy)?.set_modified(modified)?;
+            copies::copy_with_its_time(entry.path(), &copy)?;
         }
     }
     Ok(())

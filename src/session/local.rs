@@ -24,12 +24,14 @@ use fs_err as fs;
 use super::{
     copies,
     earlier_run::EarlierRun,
+    inventory::Inventory,
+    kill::{self, WorkersEnd},
     record::{CheckoutAtEnd, CheckoutLock, FoundStore, RunEntry, StoreRecord, Terms},
-    user_work::{SinceEarlierRun, UserWork},
+    user_work::UserWork,
 };
 use crate::{
     model::TreeState,
-    repo::{Repo, busy, packing, refs::Refs},
+    repo::{Repo, busy, git_trace, packing, refs::Refs},
 };
 
 /// The part of a run's state that outlasts the process.
@@ -54,6 +56,31 @@ pub struct EarlierWorkers {
     /// Files and directories that the user had. The clean copy takes them even with a worker's
     /// changes, if there is no better version.
     pub used_as_left: BTreeSet<PathBuf>,
+}
+
+/// Who has last written an ignored file.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FileAuthor {
+    User,
+    Worker,
+    /// It was written while the worker of a killed run may still have been running.
+    Unknown,
+}
+
+impl FileAuthor {
+    /// The author of `file`, going by its time. `end` is that of the last of the earlier runs.
+    pub fn of(file: &Metadata, record: &StoreRecord, end: Option<&WorkersEnd>) -> Self {
+        let Some(time) = busy::changed_at(file) else {
+            return Self::User;
+        };
+        if end.is_some_and(|end| (end.not_before..=end.not_after).contains(&time)) {
+            Self::Unknown
+        } else if record.earlier_periods().any(|it| it.contains(&time)) {
+            Self::Worker
+        } else {
+            Self::User
+        }
+    }
 }
 
 impl EarlierWorkers {
@@ -88,9 +115,28 @@ impl LocalRun {
         let mut record = StoreRecord::new(&repo.checkout, &repo.base, &repo.start_tree, run);
         record.terms = terms;
         record.refs = Refs::read(repo)?;
+        // A run that was killed still has its links to the user's files.
+        for other in StoreRecord::all(&repo.checkout) {
+            if other.record.latest.ended_at.is_none() && !other.record.is_closed {
+                Inventory::open(&repo.checkout.root, &other.dir).release()?;
+            }
+        }
+        Self::new(lock, repo, record, None)
+    }
+
+    fn new(
+        lock: CheckoutLock,
+        repo: &Repo,
+        mut record: StoreRecord,
+        earlier: Option<&WorkersEnd>,
+    ) -> Result<Self> {
+        let user_work = UserWork::record(repo, &record, earlier)?;
+        // Linking the user's files has changed their times, which must not count as a worker's doing.
+        record.latest.started_at = SystemTime::now();
+        git_trace::create(&repo.store)?;
         Ok(Self {
-            user_work: UserWork::record(repo, &record.refs, SinceEarlierRun::default())?,
             record,
+            user_work,
             lock,
             has_started: AtomicBool::new(false),
         })
@@ -110,19 +156,23 @@ impl LocalRun {
         let EarlierRun {
             mut repo,
             mut record,
-            ended_at,
+            end,
             changes_since,
+            edits,
             ..
         } = earlier;
-        let objects = repo.objects()?;
-        // An edit to a file that the worker had changed cannot join the starting tree, which would
-        // then have the worker's change too.
-        let (own, on_top_of_work): (Vec<_>, Vec<_>) = changes_since
-            .into_iter()
-            .partition(|change| change.old == objects.entry(&repo.start_tree, &change.path));
-        repo.start_tree = repo.store.with_changes(&repo.start_tree, &own)?;
+        repo.start_tree = repo.store.with_changes(&repo.start_tree, &changes_since)?;
+        let paths = changes_since.iter().map(|it| it.path.as_slice());
+        let changed: BTreeSet<_> = paths.chain(edits.iter().map(|it| &it.path[..])).collect();
+        record.edits.retain(|it| !changed.contains(&it.path[..]));
+        record.edits.extend(edits);
+        // Only what a ref leads to outlasts the end of a run.
+        for tree in record.trees_of_edits() {
+            let name = format!("edits/{tree}");
+            repo.store.commit_to(&name, &tree, &repo.base)?;
+        }
         let mut previous = std::mem::replace(&mut record.latest, run);
-        previous.ended_at = Some(ended_at);
+        previous.ended_at = Some(end.not_after);
         record.earlier.push(previous);
         record.base = repo.base.clone();
         record.start_tree = repo.start_tree.clone();
@@ -130,17 +180,7 @@ impl LocalRun {
         record.refs = refs;
         record.end = None;
         record.is_closed = false;
-        let since = SinceEarlierRun {
-            ended_at: Some(ended_at),
-            edits: on_top_of_work,
-        };
-        let local = Self {
-            user_work: UserWork::record(&repo, &record.refs, since)?,
-            record,
-            lock,
-            has_started: AtomicBool::new(false),
-        };
-        Ok((local, repo))
+        Ok((Self::new(lock, &repo, record, Some(&end))?, repo))
     }
 
     /// Whether this run made its store, and goes on from no other.
@@ -153,10 +193,8 @@ impl LocalRun {
         if self.is_first() {
             return None;
         }
-        let runs = self.record.earlier.iter();
-        let periods = runs.filter_map(|run| Some(run.started_at..=run.ended_at?));
         Some(EarlierWorkers {
-            periods: periods.collect(),
+            periods: self.record.earlier_periods().collect(),
             originals: copies::ignored_dir(repo),
             used_as_left: BTreeSet::new(),
         })
@@ -164,7 +202,9 @@ impl LocalRun {
 
     /// Makes this the checkout's latest run, and closes the records of all other stores, so that no
     /// later run goes on from them by itself.
-    pub fn record_start(&self, store: &Path) -> Result<()> {
+    pub fn record_start(&self, repo: &Repo) -> Result<()> {
+        let store = repo.store.path();
+        kill::order_note(repo, &self.record.latest)?;
         for FoundStore {
             dir: other,
             mut record,
@@ -213,6 +253,7 @@ impl LocalRun {
         // `scratch` has the store's copies of git's index, which may name objects that have just
         // been deleted.
         fs::remove_dir_all(repo.store.path().join("scratch"))?;
-        Ok(fs::create_dir(repo.store.path().join("scratch"))?)
+        fs::create_dir(repo.store.path().join("scratch"))?;
+        Inventory::open(&repo.checkout.root, repo.store.path()).release()
     }
 }

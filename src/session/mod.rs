@@ -10,8 +10,11 @@ mod checkpoints;
 pub mod continuation;
 mod copies;
 mod earlier_run;
+mod ignored_losses;
+mod inventory;
 mod keeper;
 pub mod kept_probes;
+mod kill;
 mod local;
 pub mod lookup;
 mod loss;
@@ -26,6 +29,7 @@ mod user_work;
 
 pub use self::{
     earlier_run::EarlierRun,
+    kill::write_note,
     local::EarlierWorkers,
     loss::Loss,
     peoples_commits::PeoplesCommits,

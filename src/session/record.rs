@@ -7,7 +7,9 @@
 //! file, so the names of its fields cannot change.
 
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -72,6 +74,9 @@ pub(super) struct StoreRecord {
     pub terms: Terms,
     /// The branches, stashes and worktrees that are the user's and not the worker's.
     pub refs: Refs,
+    /// The user's edits that `start_tree` cannot have.
+    #[serde(default)]
+    pub edits: Vec<EditOnWork>,
     /// The runs that the latest goes on from, oldest first.
     pub earlier: Vec<RunEntry>,
     pub latest: RunEntry,
@@ -93,6 +98,18 @@ pub(super) struct RunEntry {
     pub ended_at: Option<SystemTime>,
     /// The length of git's log of `HEAD` when the run started. What follows there was done since.
     pub reflog_bytes: usize,
+}
+
+/// A change that was made between two runs, to a file that may also hold a worker's. It is judged as
+/// work, and protected as the user's.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct EditOnWork {
+    pub path: Vec<u8>,
+    /// Trees that have the file before and after the change.
+    pub before: TreeId,
+    pub after: TreeId,
+    /// Whether it was made so near to a kill that it may be all the worker's.
+    pub is_doubtful: bool,
 }
 
 /// The checkout as a run left it.
@@ -148,6 +165,7 @@ impl StoreRecord {
             start_tree: start_tree.clone(),
             terms: Terms::default(),
             refs: Refs::default(),
+            edits: Vec::new(),
             earlier: Vec::new(),
             latest: run,
             end: None,
@@ -170,6 +188,18 @@ impl StoreRecord {
         }
         found.sort_by_key(|store| std::cmp::Reverse(store.record.latest.started_at));
         found
+    }
+
+    /// The times during which the workers of the earlier runs may have been running.
+    pub fn earlier_periods(&self) -> impl Iterator<Item = RangeInclusive<SystemTime>> {
+        let runs = self.earlier.iter();
+        runs.filter_map(|run| Some(run.started_at..=run.ended_at?))
+    }
+
+    /// The trees that [`Self::edits`] refer to.
+    pub fn trees_of_edits(&self) -> Vec<TreeId> {
+        let trees = self.edits.iter().flat_map(|it| [&it.before, &it.after]);
+        BTreeSet::from_iter(trees).into_iter().cloned().collect()
     }
 
     /// Whether the runs were in this worktree.
@@ -208,7 +238,7 @@ impl RunEntry {
             dir: dir.into(),
             started_at: SystemTime::now(),
             ended_at: None,
-            reflog_bytes: repo.opened.reflog_bytes,
+            reflog_bytes: repo.opened.head_log.bytes,
         }
     }
 }

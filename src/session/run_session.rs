@@ -31,7 +31,9 @@ use crate::{
     logging,
     model::{Outcome, RunId, TreeState},
     process::ExecEnv,
-    repo::{Checkout, EnvSecrets, Repo, env_files, refs::Refs, secret_scan::SecretScanner},
+    repo::{
+        Checkout, EnvSecrets, Repo, env_files, git_trace, refs::Refs, secret_scan::SecretScanner,
+    },
     secrets::Redactor,
     timeline::{self, Timeline, TimelineWriter},
 };
@@ -105,7 +107,11 @@ impl Session {
         Ok(Self {
             id: local.record.latest.id.clone(),
             dir: local.record.latest.dir.clone().into(),
-            keeper: WorkKeeper::new(&repo, local.record.refs.clone())?,
+            keeper: WorkKeeper::new(
+                &repo,
+                local.record.refs.clone(),
+                &local.record.trees_of_edits(),
+            )?,
             repo,
             local: Some(local),
             peoples_commits: PeoplesCommits::default(),
@@ -123,11 +129,21 @@ impl Session {
         Ok(Self {
             id,
             dir: dir.into(),
-            keeper: WorkKeeper::new(&repo, Refs::read(&repo)?)?,
+            keeper: WorkKeeper::new(&repo, Refs::read(&repo)?, &[])?,
             repo,
             local: None,
             peoples_commits,
         })
+    }
+
+    /// `exec` as the agents get it. In a local run their git commands are recorded, to tell what they
+    /// do to the branches and the stash from what the user does in another worktree.
+    pub fn exec_for_agents(&self, exec: &ExecEnv) -> ExecEnv {
+        let mut exec = exec.clone();
+        if self.local.is_some() {
+            git_trace::follow(&self.repo.store, &mut exec);
+        }
+        exec
     }
 
     /// Takes the backup of the run's start, and saves the user's uncommitted changes as a patch.
@@ -152,7 +168,7 @@ impl Session {
         let writer = TimelineWriter::create(&self.dir)?;
         logging::write_to(&self.dir);
         if let Some(local) = &self.local {
-            local.record_start(self.repo.store.path())?;
+            local.record_start(&self.repo)?;
         }
         Ok(writer)
     }

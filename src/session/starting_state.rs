@@ -24,7 +24,10 @@ use super::{copies, local::EarlierWorkers};
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
-    repo::{Checkout, Objects, Repo, ignored},
+    repo::{
+        Checkout, Objects, Repo, attribution, ignored,
+        refs::{self, Refs},
+    },
 };
 
 /// The file in the store that lists what git ignored at the start, with a NUL between the paths.
@@ -106,9 +109,8 @@ fn follow_head(repo: &mut Repo, since: i64) -> Result<()> {
         let first_new = new.first().and_then(|commit| objects.parent(commit, 0));
         return start_again(repo, &objects, first_new.unwrap_or(head));
     }
-    // A new stash may have taken the person's uncommitted changes away. Often there is no stash.
-    let stash = repo.checkout.resolve("refs/stash");
-    if stash.is_ok_and(|stash| !was_committed_before(&objects, &stash, since)) {
+    // A new stash may have taken the person's uncommitted changes away.
+    if has_stashed(repo, &objects, since)? {
         start_again(repo, &objects, repo.base.clone())?;
     }
     // What comes from upstream, the branch that work is meant for, is not counted as work. So the
@@ -117,6 +119,25 @@ fn follow_head(repo: &mut Repo, since: i64) -> Result<()> {
         repo.upstream.set_tip(brought.clone());
     }
     Ok(())
+}
+
+/// Whether a stash has been made in this worktree `since` that second. All worktrees share the
+/// stash, but no two of them a branch.
+fn has_stashed(repo: &Repo, objects: &Objects, since: i64) -> Result<bool> {
+    let refs = Refs::read_after_a_worker(repo);
+    let is_detached = refs::current_branch(&repo.checkout.git_dir).is_none();
+    for stash in refs.under(refs::STASH) {
+        if !was_committed_before(objects, &stash.id, since) {
+            let is_ours = match refs::branch_of(objects, stash) {
+                Some(branch) => attribution::own_branches(repo)?.contains(&branch),
+                None => is_detached,
+            };
+            if is_ours {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
 }
 
 /// Whether the commit was made before `second`. One that cannot be read counts as new.

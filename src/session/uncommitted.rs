@@ -6,7 +6,6 @@
 //! own git directory, for them to copy back.
 //!
 //! The *starting tree* is the *base* commit, which the work is measured from, with those changes.
-//! `repo.opened.tree` is the checkout as this run found it, with any work of an earlier run.
 
 use std::{
     collections::HashSet,
@@ -19,6 +18,7 @@ use fs_err as fs;
 use super::{
     loss::{Loss, quoted},
     lost_lines::{self, LineFate, Versions},
+    record::EditOnWork,
 };
 use crate::{
     model::TreeId,
@@ -28,6 +28,8 @@ use crate::{
 
 /// Where the store has the user's version of each file that has lost some of it.
 const DIR: &str = "uncommitted";
+/// What comes before the loss of a change that may be a worker's own.
+const DOUBT: &str = "This file changed as an earlier run was killed, or after, so that change counts as yours too. ";
 
 /// The user's changes to the files of the checkout.
 pub(super) struct Uncommitted {
@@ -39,13 +41,13 @@ struct UserChange {
     change: Change,
     /// A tree that has the user's version of the file.
     tree: TreeId,
+    /// Whether it may be the change of a worker that was killed.
+    is_doubtful: bool,
 }
 
 /// A change of the user's that the work does not have as it was.
 struct HarmedChange<'a> {
-    change: &'a Change,
-    /// A tree that has the user's version of the file.
-    tree: &'a TreeId,
+    of: &'a UserChange,
     fate: LineFate,
 }
 
@@ -54,16 +56,26 @@ impl Uncommitted {
     ///
     /// `on_top_of_work` has the user's edits to files that an earlier run had changed. The starting
     /// tree lacks those.
-    pub fn record(repo: &Repo, on_top_of_work: Vec<Change>) -> Result<Self> {
+    pub fn record(repo: &Repo, on_top_of_work: &[EditOnWork]) -> Result<Self> {
         let objects = repo.objects()?;
         let mut changes = Vec::new();
         for change in objects.changes(&objects.tree_of(&repo.base)?, &repo.start_tree)? {
-            let tree = repo.start_tree.clone();
-            changes.push(UserChange { change, tree });
+            changes.push(UserChange {
+                change,
+                tree: repo.start_tree.clone(),
+                is_doubtful: false,
+            });
         }
-        for change in on_top_of_work {
-            let tree = repo.opened.tree.clone();
-            changes.push(UserChange { change, tree });
+        for edit in on_top_of_work {
+            changes.push(UserChange {
+                change: Change {
+                    path: edit.path.clone().into(),
+                    old: objects.entry(&edit.before, &edit.path),
+                    new: objects.entry(&edit.after, &edit.path),
+                },
+                tree: edit.after.clone(),
+                is_doubtful: edit.is_doubtful,
+            });
         }
         Ok(Self { changes })
     }
@@ -86,28 +98,36 @@ impl Uncommitted {
         let added = added.iter().map(String::as_str).collect();
         let written: HashSet<_> = done.iter().filter_map(|it| it.new).collect();
         let mut harmed = Vec::new();
-        for UserChange { change, tree } in touched {
+        for of in touched {
+            let change = &of.change;
             // A file that is whole under another name has lost nothing.
             let was_moved = change.new.is_some_and(|it| written.contains(&it));
             let may_be_reset = true;
             let fate = fate(&objects, change, work, &added, may_be_reset);
             if !was_moved && fate != LineFate::Kept {
-                harmed.push(HarmedChange { change, tree, fate });
+                harmed.push(HarmedChange { of, fate });
             }
         }
         // A file that another program keeps writing, such as a log, was not the worker's doing.
-        let paths = harmed.iter().map(|it| it.change.path.clone());
+        let paths = harmed.iter().map(|it| it.of.change.path.clone());
         let busy = busy::keep_changing(&repo.checkout.root, paths);
-        harmed.retain(|it| !busy.contains(&it.change.path));
+        harmed.retain(|it| !busy.contains(&it.of.change.path));
         let dir = write_users_versions(repo, &harmed)?;
         let mut losses = Vec::new();
-        for HarmedChange { change, fate, .. } in harmed {
-            if change.new.is_some() {
+        for HarmedChange { of, fate } in harmed {
+            let change = &of.change;
+            let mut found = if change.new.is_some() {
                 let copy = dir.join(change.relative_path());
-                losses.push(loss(&change.name(), &fate, &copy, patch));
+                let patch = patch.filter(|_| of.tree == repo.start_tree);
+                loss(&change.name(), &fate, &copy, patch)
             } else {
-                losses.push(deletion_undone(change));
+                deletion_undone(change)
+            };
+            if of.is_doubtful {
+                found.message.insert_str(0, DOUBT);
+                found.needs_approval = false;
             }
+            losses.push(found);
         }
         Ok(losses)
     }
@@ -117,14 +137,13 @@ impl Uncommitted {
 fn write_users_versions(repo: &Repo, harmed: &[HarmedChange]) -> Result<PathBuf> {
     let dir = repo.store.path().join(DIR);
     fs::create_dir_all(&dir)?;
-    // The later tree comes last, so that it wins if the user has changed a file in both.
-    for tree in [&repo.start_tree, &repo.opened.tree] {
-        let paths: Vec<_> = harmed
-            .iter()
-            .filter(|it| it.tree == tree && it.change.new.is_some())
-            .map(|it| it.change.relative_path().into())
-            .collect();
-        repo.store.check_out(tree, &paths, &dir)?;
+    // The later trees come last, so that they win if the user has changed a file in several.
+    for of_one_tree in harmed.chunk_by(|one, next| one.of.tree == next.of.tree) {
+        let changes = of_one_tree.iter().map(|it| &it.of.change);
+        let present = changes.filter(|change| change.new.is_some());
+        let paths: Vec<_> = present.map(|it| it.relative_path().into()).collect();
+        repo.store
+            .check_out(&of_one_tree[0].of.tree, &paths, &dir)?;
     }
     Ok(dir)
 }

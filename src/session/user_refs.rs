@@ -12,8 +12,8 @@ use super::loss::{Loss, quoted};
 use crate::{
     model::{CommitId, TreeState},
     repo::{
-        Objects, Repo, elsewhere, packing,
-        refs::{self, BRANCHES, REMOTES, Ref, Refs, STASH, WORKTREES},
+        Objects, Repo, attribution, elsewhere, packing,
+        refs::{BRANCHES, REMOTES, Ref, Refs, STASH, WORKTREES},
     },
 };
 
@@ -40,22 +40,16 @@ pub(super) fn keep(repo: &Repo, refs: &Refs) -> Result<()> {
 /// The losses among the refs that were there `at_start`, given the `work` in the checkout.
 pub(super) fn losses(repo: &Repo, at_start: &Refs, work: &TreeState) -> Result<Vec<Loss>> {
     let now = Refs::read_after_a_worker(repo);
-    let changed = at_start.without(&now);
+    let changed = attribution::workers_changes(repo, at_start, &now)?.removed;
     if changed.0.is_empty() {
         return Ok(Vec::new());
     }
     let objects = repo.objects()?;
     let mut reachable = now.commits(&objects);
     reachable.extend(objects.peel(&work.head));
-    let others = refs::branches_of_others(repo, &now, at_start);
     let mut losses: Vec<_> = changed.under(WORKTREES).map(removed_worktree).collect();
     for old in changed.under(STASH).chain(changed.under(BRANCHES)) {
-        // Someone who works in another worktree moves their own branch, and drops their own
-        // stashes.
-        let branch = refs::branch_of(&objects, old);
-        if branch.is_some_and(|it| others.contains(&it))
-            || !is_cut_off(&objects, &old.id, &reachable)
-        {
+        if !is_cut_off(&objects, &old.id, &reachable) {
             continue;
         }
         let name = format!("user/{}", old.id);
@@ -70,7 +64,7 @@ pub(super) fn losses(repo: &Repo, at_start: &Refs, work: &TreeState) -> Result<V
             !changes.is_empty() && elsewhere::holds_all(&objects, &work.tree, &changes);
         losses.push(if old.name == STASH {
             dropped_stash(&old.id, &fetch, is_in_work)
-        } else if now.0.iter().any(|it| it.name == old.name) {
+        } else if now.has_name(&old.name) {
             // An amend or a rebase keeps what the commits had, and a hard reset does not.
             let is_undone = changes
                 .iter()
@@ -127,8 +121,7 @@ fn rewritten_branch(Ref { name, .. }: &Ref, fetch: &str, is_undone: bool) -> Los
     Loss::of_no_file(message, is_undone)
 }
 
-/// Words the loss of a worktree. It needs no approval, since the user may have removed it
-/// themselves, beside the run.
+/// Words the loss of a worktree. It needs no approval, since its branch and its commits remain.
 fn removed_worktree(Ref { name, .. }: &Ref) -> Loss {
     let name = &name[WORKTREES.len()..];
     let message = format!(

@@ -7,22 +7,23 @@
 //! [`UserWork::lost_files`] reports the files that are harmed, each as a *loss* with the way to
 //! restore it.
 
-use std::{
-    path::{Path, PathBuf},
-    time::SystemTime,
-};
+use std::path::Path;
 
 use anyhow::Result;
 
 use super::{
     copies,
+    inventory::Inventory,
+    kill::WorkersEnd,
+    local::FileAuthor,
     loss::{Loss, quoted},
+    record::StoreRecord,
     uncommitted::Uncommitted,
     user_refs,
 };
 use crate::{
     model::{CommitId, TreeId},
-    repo::{Change, Repo, ignored, packing, refs::Refs},
+    repo::{Change, Repo, packing},
 };
 
 /// The file in the run directory that has what the user had not committed.
@@ -35,36 +36,29 @@ pub(super) struct UserWork {
     uncommitted: Uncommitted,
     /// The staged versions that are neither committed nor in a working file.
     only_staged: Vec<Change>,
-    /// The ignored files that are too large to have a copy.
-    large_ignored: Vec<PathBuf>,
+    /// The ignored files that are too large or too many to copy.
+    inventory: Inventory,
     /// The commit that has what was staged, if anything was.
     pub commits: Vec<CommitId>,
 }
 
-/// What the user has done since an earlier run, if this run goes on from one.
-#[derive(Default)]
-pub(super) struct SinceEarlierRun {
-    /// When the earlier run ended, or `None` if there is none.
-    pub ended_at: Option<SystemTime>,
-    /// The user's edits to files that the earlier run had changed.
-    pub edits: Vec<Change>,
-}
-
 impl UserWork {
-    /// Keeps all of the user's work in the store. `refs` are the user's own.
-    pub fn record(repo: &Repo, refs: &Refs, since: SinceEarlierRun) -> Result<Self> {
+    /// Keeps all of the user's work in the store. `earlier` is the end of the run that this one
+    /// goes on from, if there is one.
+    pub fn record(repo: &Repo, record: &StoreRecord, earlier: Option<&WorkersEnd>) -> Result<Self> {
         // This copies the files that no tree has: ignored ones, and those inside submodules.
-        copies::take(repo, since.ended_at)?;
+        copies::take(repo, earlier.map(|end| end.not_after))?;
+        let inventory = Inventory::take(repo, |file| FileAuthor::of(file, record, earlier))?;
         // The store can read the user's commits in the checkout's `.git` anyway. The copy matters
         // only if a worker also prunes them, so a broken history is no reason to refuse the run.
-        if let Err(error) = user_refs::keep(repo, refs) {
+        if let Err(error) = user_refs::keep(repo, &record.refs) {
             tracing::debug!("the user's branches and stashes were not copied: {error:#}");
         }
         let objects = repo.objects()?;
         let (mut commits, mut only_staged) = (Vec::new(), Vec::new());
         let committed = objects.tree_of(&repo.opened.head)?;
         // After an earlier run, the index is its worker's.
-        if since.ended_at.is_none()
+        if earlier.is_none()
             && let Some(staged) = staged_tree(repo)
             && staged != committed
         {
@@ -80,9 +74,9 @@ impl UserWork {
             only_staged.retain(|it| it.new.is_some() && it.new != objects.entry(working, &it.path));
         }
         Ok(Self {
-            uncommitted: Uncommitted::record(repo, since.edits)?,
+            uncommitted: Uncommitted::record(repo, &record.edits)?,
             only_staged,
-            large_ignored: ignored::large_files(repo)?,
+            inventory,
             commits,
         })
     }
@@ -92,10 +86,8 @@ impl UserWork {
         // The patch is not there if nothing was uncommitted, or if it holds a secret.
         let patch = run_dir.join(START_PATCH).exists().then_some(START_PATCH);
         let mut losses = self.uncommitted.losses(repo, work, patch)?;
+        losses.extend(self.inventory.losses());
         losses.extend(copies::losses(repo));
-        let large = self.large_ignored.iter();
-        let deleted = large.filter(|path| !repo.checkout.root.join(path).exists());
-        losses.extend(deleted.map(|path| deleted_without_a_copy(path)));
         if !self.only_staged.is_empty() {
             let (objects, staged) = (repo.objects()?, staged_tree(repo));
             // If the index gives no tree, the versions are looked for in the working files.
@@ -128,14 +120,6 @@ fn unstaged(repo: &Repo, change: &Change) -> Loss {
             quoted(repo.store.path()),
             shell_words::quote(&object)
         ),
-        needs_approval: false,
-    }
-}
-
-fn deleted_without_a_copy(path: &Path) -> Loss {
-    Loss {
-        path: path.to_string_lossy().into(),
-        message: "This ignored file is gone. It was too large for Foreman to keep a copy.".into(),
         needs_approval: false,
     }
 }

@@ -142,7 +142,8 @@ impl RunContext {
         let (redactor, secret_watch) = learn_secrets(&session, &mut variables)?;
         let ledger = Arc::new(Ledger::new(settings.max_tokens));
         let proxy = options.network.as_ref().map(|it| it.proxy.as_ref());
-        let agents = RunAgents::start(&settings, &exec, &variables, &ledger, proxy)?;
+        let agents_exec = session.exec_for_agents(&exec);
+        let agents = RunAgents::start(&settings, &agents_exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
         // A run with no worker needs no agent installed, so none can serve as its judge either.
         let agent = mode.allows_worker().then_some(&agents.judge);
@@ -187,6 +188,7 @@ impl RunContext {
             proposal: options.proposal,
         };
         if start.mode.allows_worker() {
+            session.repo.set_job(&settings.job);
             session.prepare_for_a_worker(&redactor)?;
         }
         Ok(Self {

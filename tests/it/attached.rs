@@ -288,6 +288,17 @@ fn a_plan_is_left_alone_and_the_work_after_it_is_checked_against_the_request() {
 }
 
 #[test]
+fn a_stash_in_another_worktree_does_not_make_the_persons_draft_the_agents() {
+    let project = with_verify("grep -q 42 answer.txt");
+    project.sh("printf '@pytest.mark.skip\\ndef test_c(): assert 3\\n' >test_c.py; git worktree add -q ../mine");
+    project.foreman(&["trust"]).exits(0);
+    let work = format!("touch ../mine/a; git -C ../mine stash -qu; {FIX}; echo >>test_c.py");
+    let agent = with_its_judge(&project);
+    let answer = agent.request(REQUEST).work(&work).stop("Done.");
+    assert_has(&answer.to_string(), &["`verify` passed", "found nothing"]);
+}
+
+#[test]
 fn what_git_brings_or_takes_away_is_not_the_agents_work() {
     let cases = [
         "git switch -q other",

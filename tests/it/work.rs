@@ -191,6 +191,27 @@ fn a_file_that_cannot_be_read_costs_that_file_alone() {
 }
 
 #[test]
+fn an_ignored_file_that_is_added_by_force_is_named_and_in_no_commit_but_a_fixture_is_work() {
+    let mut action = Action::new(Project::new());
+    action.push_to_main("echo '*.db' >.gitignore");
+    action.project.worker(&format!(
+        "test $FOREMAN_TURN = 1 || exit 0; {FIX}; echo 1 >a.db; git add -Af; git commit -qm Fix; echo 2 >b.db; git add -f b.db
+        mkdir -p fixtures/node_modules fixtures/__pycache__; cd fixtures; touch old.pyc node_modules/a.txt __pycache__/a.pyc"
+    ));
+    let step = action.dispatch().ends("FINISH", 0);
+    let branch = step.output("branch");
+    assert_eq!(
+        action
+            .github
+            .git(&format!("log --format= --name-only main..{branch}")),
+        "fixtures/node_modules/a.txt\nfixtures/old.pyc\nanswer.txt"
+    );
+    for text in [step.summary(), action.project.note("worker-2")] {
+        assert_has(&text, &["a.db: git ignores it", "b.db: git ignores it"]);
+    }
+}
+
+#[test]
 fn a_cancel_leaves_out_large_files_and_pushes_the_rest() {
     let commit = "git add -A; git commit -qm All";
     each(&["true", commit], |then| {

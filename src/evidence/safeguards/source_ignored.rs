@@ -21,6 +21,7 @@ use crate::{
     languages::{self, file_name},
     model::{FindingKind, TreeState},
     paths::{self, Certainty, PathKind},
+    repo::entries_of,
 };
 
 /// The extensions of data. Such a file is as often a program's output as its input, so it counts
@@ -29,7 +30,7 @@ const DATA: [&str; 6] = ["json", "yaml", "yml", "toml", "csv", "txt"];
 /// The extensions of source that is compiled to other code of the same name.
 const COMPILED_FROM: [&str; 7] = ["ts", "tsx", "jsx", "mts", "vue", "svelte", "proto"];
 const MESSAGE: &str = "git ignores this new file, so it is not part of the work, and `verify` does \
-    not see it. Add it, or delete it if it is only output.";
+    not see it. Exempt it in `.gitignore` with a `!` line, or delete it if it is only output.";
 
 /// What tells an ignored file that the work needs from one that a tool wrote.
 struct Clues<'a> {
@@ -74,6 +75,9 @@ pub(super) fn find(
 impl Clues<'_> {
     /// Whether the work seems to need the ignored file at `path`.
     fn is_needed(&self, path: &str) -> bool {
+        if is_a_tests_input(path) {
+            return true;
+        }
         let name = file_name(path);
         let stem = name.split('.').next().unwrap_or_default();
         let extension = name.rsplit('.').next().unwrap_or_default();
@@ -93,6 +97,14 @@ impl Clues<'_> {
         self.delivered
             .contains(format!("{stem}.{extension}").as_str())
     }
+}
+
+/// Whether the file looks like a tool's, but lies where only a test's input would: a compiled module
+/// among test data, or a package among tests.
+fn is_a_tests_input(path: &str) -> bool {
+    let is_compiled = path.ends_with(".pyc") && paths::is_in_test_data(path, Certainty::Sometimes);
+    let mut below_tests = path.split('/').skip_while(|it| !paths::is_test_dir(it));
+    is_compiled || below_tests.any(paths::is_package_dir)
 }
 
 /// The words and file names in the lines of code that `file` gains.
@@ -155,9 +167,15 @@ fn is_tool_output(entry: &DirEntry, root: &Path) -> bool {
     if !is_dir {
         dir = dir.parent().unwrap_or(dir);
     }
-    let mut is_below_src = false;
+    let (mut is_below_src, mut is_below_tests) = (false, false);
+    let mut so_far = root.to_owned();
     for name in dir {
+        so_far.push(name);
         let name = name.to_string_lossy();
+        if is_below_tests && paths::is_package_dir(&name) {
+            return is_installed(&so_far);
+        }
+        is_below_tests |= paths::is_test_dir(&name);
         if is_a_tools_dir(&name, is_below_src) {
             return true;
         }
@@ -165,6 +183,12 @@ fn is_tool_output(entry: &DirEntry, root: &Path) -> bool {
     }
     // A marker is a file that shows what its directory is, as `pyvenv.cfg` does.
     is_dir && paths::by_marker(|name| entry.path().join(name).exists()).is_some()
+}
+
+/// Whether a package manager has filled this directory of packages. Each leaves hidden records there.
+fn is_installed(dir: &Path) -> bool {
+    let mut names = entries_of(dir).into_iter().map(|it| it.file_name());
+    names.any(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
 /// Whether an ignored directory of this name is a tool's.
@@ -190,6 +214,16 @@ fn is_a_tools_dir(name: &str, is_below_src: bool) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_compiled_module_or_a_package_among_tests_is_an_input() {
+        for path in ["tests/data/old.pyc", "test/app/node_modules/a/package.json"] {
+            assert!(is_a_tests_input(path), "{path}");
+        }
+        for path in ["src/a.pyc", "node_modules/a/test/a.js", "fixtures/a.log"] {
+            assert!(!is_a_tests_input(path), "{path}");
+        }
+    }
 
     #[test]
     fn caches_and_packages_are_a_tools_and_doubtful_names_are_not() {

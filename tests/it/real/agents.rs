@@ -77,7 +77,7 @@ pub fn on(agent: &str, script: Value) -> (Project, Model) {
 /// It commits, stops on a promise, gives an empty reply, and then a verifier runs a command in its copy.
 fn is_sent_back_until_it_finishes(agent: &str) {
     let script = json!({
-        "worker": [{"shell": "sh test.sh"}, {"text": "Continuing the run."}, {"until": "\".\""}, {"shell": format!("{FIX}; git commit -qam Fix")}, done()],
+        "worker": [{"shell": "sh test.sh"}, {"text": "Continuing the run."}, {"until": "\".\""}, {"shell": format!("{FIX}; git commit -qam Fix; cp $GIT_TRACE2_EVENT $NOTES/trace")}, done()],
         "verifier": [{"shell": "cp answer.txt $NOTES/seen; rm answer.txt"}, {"text": r#"{"pass": true, "findings": []}"#}],
         "judge": [["Continuing the run.\\n</worker_final_reply>", {"next_action_announced": 0.9}], ["<diff>", {"needs_verification": 0.9}]],
     });
@@ -89,6 +89,8 @@ fn is_sent_back_until_it_finishes(agent: &str) {
         "Fix\n42"
     );
     assert_eq!(project.note("seen"), "42\n");
+    // By this record, what the agent does to a branch is told from what the user does.
+    assert_has(&project.note("trace"), &[r#""commit","-qam","Fix""#]);
     let timeline = run.timeline();
     let instruction = timeline
         .interventions()
