@@ -39,13 +39,16 @@ struct SupervisedRun {
     base: CommitId,
     /// The files that were work already at the start, by their paths from the root.
     earlier_work: BTreeSet<PathBuf>,
+    /// The environment files that the user had not committed, each with its text at the start. An
+    /// earlier worker may have changed or deleted them.
+    users_files: Vec<(PathBuf, String)>,
 }
 
 /// What git knows of an environment file.
 #[derive(Default)]
 struct GitFacts {
     committed_text: Option<String>,
-    /// Whether the file is meant to be published: it is an example, or a part of a worker's work.
+    /// Whether the file is meant to be published: an agent has written it as a part of its work.
     is_for_publishing: bool,
 }
 
@@ -71,7 +74,14 @@ impl EnvSecrets {
         };
         let committed = objects.tree_of(&repo.base)?;
         let users = paths_between(&committed, &repo.start_tree)?;
+        let env_files = users.iter().filter(|path| secrets::is_env_file(path));
+        let users_files = env_files.filter_map(|path| {
+            let entry = objects.entry(&repo.start_tree, path.as_os_str().as_encoded_bytes());
+            let text = objects.text(entry.filter(|it| it.is_file()))?;
+            Some((repo.checkout.root.join(path), text))
+        });
         let run = SupervisedRun {
+            users_files: users_files.collect(),
             base: repo.base.clone(),
             earlier_work: &paths_between(&repo.start_tree, &repo.opened.tree)? - &users,
         };
@@ -107,13 +117,14 @@ impl EnvSecrets {
     }
 
     fn read_files(&mut self) {
+        let on_disk = self.files.iter();
+        let on_disk = on_disk.filter_map(|path| Some((path.clone(), env_files::read(path)?)));
+        let at_the_start = self.run.iter().flat_map(|run| run.users_files.clone());
         let mut files = Vec::new();
-        for path in &self.files {
-            if let Some(text) = env_files::read(path) {
-                let mut values = secrets::in_env_file(&text);
-                values.retain(|it| !self.secrets.contains(it) && !self.harmless.contains(it));
-                files.push((path, text, values));
-            }
+        for (path, text) in on_disk.chain(at_the_start) {
+            let mut values = secrets::in_env_file(&text);
+            values.retain(|it| !self.secrets.contains(it) && !self.harmless.contains(it));
+            files.push((path, text, values));
         }
         // Most searches find nothing new, and need not open a repository.
         if files.iter().all(|(_, _, values)| values.is_empty()) {
@@ -121,7 +132,7 @@ impl EnvSecrets {
         }
         let (mut candidates, mut public_text) = (Vec::new(), String::new());
         for (path, text, values) in files {
-            let facts = self.ask_git(path).unwrap_or_default();
+            let facts = self.ask_git(&path).unwrap_or_default();
             public_text.extend(facts.committed_text);
             if !facts.is_for_publishing {
                 candidates.extend(values);
@@ -152,11 +163,16 @@ impl EnvSecrets {
             .revparse_single(revision)
             .and_then(|commit| commit.peel_to_tree()?.get_path(path))
             .and_then(|entry| repository.find_blob(entry.id()));
-        let is_work = run.is_some_and(|run| self.has_searched || run.earlier_work.contains(path));
+        let is_new_and_private = committed.is_err() && secrets::is_private(path);
+        let is_an_agents = match run {
+            Some(run) => self.has_searched || run.earlier_work.contains(path),
+            // The person may edit files too while their agent works, so only an example counts.
+            None => self.has_searched && secrets::is_example(path),
+        };
         let is_ignored = repository.is_path_ignored(path).unwrap_or(true);
         Some(GitFacts {
             committed_text: committed.ok().map(|it| env_files::decode(it.content())),
-            is_for_publishing: !is_ignored && (is_work || secrets::is_example(path)),
+            is_for_publishing: is_an_agents && !is_ignored && !is_new_and_private,
         })
     }
 }

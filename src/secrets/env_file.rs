@@ -49,11 +49,19 @@ pub fn is_env_file(path: &Path) -> bool {
         || path.iter().rev().take(3).any(|it| it == ".envs")
 }
 
-/// Whether the environment file's name says that it is there to be copied, as `.env.example` does.
+/// Whether the path, from the project's root, says that the file is only there to be copied or for
+/// tests, as `.env.example` and `fixtures/.env` do.
 pub fn is_example(path: &Path) -> bool {
+    let path = path.to_string_lossy().to_ascii_lowercase();
+    let words = ["example", "sample", "template", "test", "fixture"];
+    let mut parts = path.split(|c: char| !c.is_ascii_alphabetic());
+    parts.any(|part| words.contains(&part.trim_end_matches('s')))
+}
+
+/// Whether the path, from the project's root, is by custom that of a file which is never committed.
+pub fn is_private(path: &Path) -> bool {
     let name = lower_case_name(path);
-    let words = ["example", "sample", "template"];
-    words.iter().any(|word| name.contains(word))
+    (name == ".env" || name.ends_with(".local")) && !is_example(path)
 }
 
 fn lower_case_name(path: &Path) -> String {

@@ -13,7 +13,7 @@ mod value;
 mod variable;
 
 pub use self::{
-    env_file::{in_env_file, is_env_file, is_example},
+    env_file::{in_env_file, is_env_file, is_example, is_private},
     redactor::{Redacted, Redactor, mask},
     variable::{VariableSource, in_prose, in_variable},
 };

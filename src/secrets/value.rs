@@ -46,23 +46,46 @@ pub(super) fn is_words(value: &str) -> bool {
 /// That takes more than not being words, since the names of models, classes and platforms have odd
 /// parts too, such as `x86` or `A3B`. A UUID does not count, as most of them only name something.
 pub(super) fn is_generated(value: &str) -> bool {
-    let is_random = |it: &&str| !is_word_or_number(it) && !is_mostly_words(it);
-    let random: Vec<_> = segments(value).filter(is_random).map(str::len).collect();
-    let (random_bytes, longest) = (random.iter().sum::<usize>(), random.iter().max());
+    let is_random = |it: &&str| !is_word_or_number(it) && !is_a_name(it) && !is_numeric(it);
+    let random: Vec<_> = segments(value).filter(is_random).collect();
+    let text = random.concat();
+    // Names seldom mix the two cases outside words, so less of that is enough.
+    let has_both_cases = text.contains(char::is_lowercase) && text.contains(char::is_uppercase);
+    let thirds_needed = if has_both_cases { 1 } else { 2 };
     let all_bytes: usize = segments(value).map(str::len).sum();
-    let is_mostly_random = random_bytes >= MIN_SECRET_BYTES && random_bytes * 3 >= all_bytes * 2;
+    let is_random_enough = random.iter().any(|it| it.len() >= LONG_SEGMENT_BYTES)
+        || (text.len() >= MIN_SECRET_BYTES && text.len() * 3 >= all_bytes * thirds_needed);
     let is_a_uuid = value.contains('-') && uuid::Uuid::try_parse(value).is_ok();
-    (is_mostly_random || longest >= Some(&LONG_SEGMENT_BYTES)) && !is_a_uuid
+    is_random_enough && !is_a_uuid
 }
 
-/// Whether `segment` is a name in code, such as `S3Boto3Storage` or `^/api/(users)$`, with two
-/// thirds of it in words.
-fn is_mostly_words(segment: &str) -> bool {
-    let runs = segment.split(|c: char| !c.is_ascii_alphanumeric());
-    let pieces = runs.flat_map(pieces_of_camel_case);
+/// Whether `segment` is a time, a size or a telephone number, such as `1920x1080` or `15JAN2024`.
+fn is_numeric(segment: &str) -> bool {
+    let others = segment.bytes().filter(|it| !it.is_ascii_digit()).count();
+    others <= 3 && others * 3 <= segment.len()
+}
+
+/// Whether `segment` is a name in code, such as `S3Boto3Storage` or `XMLHttpRequest`: it is mostly
+/// words, or has one and falls into long pieces. Those of random text have two or three characters.
+fn is_a_name(segment: &str) -> bool {
+    let has_capitals = segment.contains(char::is_uppercase);
+    // In one case, long random text has too many runs of letters that could be words.
+    if !has_capitals && segment.len() >= LONG_SEGMENT_BYTES {
+        return false;
+    }
+    let pieces = pieces_of(segment);
     let is_a_word = |it: &&str| it.len() >= 4 && is_a_camel_case_word(it);
-    let letters = pieces.filter(is_a_word).collect::<String>();
-    letters.len() * 3 >= segment.len() * 2 && has_enough_vowels(&letters)
+    let words: String = pieces.iter().copied().filter(is_a_word).collect();
+    let has_long_pieces = segment.len() >= pieces.len() * 4 && has_capitals;
+    (words.len() * 3 >= segment.len() * 2 && has_enough_vowels(&words))
+        || (words.len() >= 7 && has_long_pieces)
+}
+
+/// The words, acronyms and numbers of `text`, as far as they are ASCII.
+fn pieces_of(text: &str) -> Vec<&str> {
+    let runs = text.split(|c: char| !c.is_ascii_alphanumeric());
+    let runs = runs.filter(|run| !run.is_empty());
+    runs.flat_map(pieces_of_camel_case).collect()
 }
 
 /// Whether `text` has the form of the id of a git commit.
@@ -78,6 +101,7 @@ pub(super) fn is_placeholder(value: &str) -> bool {
         || is_a_blank("$(", ")")
         || is_a_blank("{{", "}}")
         || segments(value).all(is_filler)
+        || is_fillers_in_a_row(value)
         || is_a_default(value)
         || value.contains("EXAMPLE")
         || PUBLISHED_KEYS.iter().any(|it| value.starts_with(it))
@@ -90,15 +114,21 @@ fn is_a_default(value: &str) -> bool {
             .split(' ')
             .any(|it| it.eq_ignore_ascii_case(word))
     };
-    let runs = value.split(|c: char| !c.is_ascii_alphanumeric());
-    runs.flat_map(pieces_of_camel_case).any(is_the_sign)
-        && segments(value).all(|it| is_word_or_number(it) || is_mostly_words(it))
+    let is_no_key = |it: &str| is_word_or_number(it.trim_matches('!')) || is_a_name(it);
+    pieces_of(value).into_iter().any(is_the_sign) && segments(value).all(is_no_key)
+}
+
+/// Whether `text` is a placeholder's words run together, as `mysecretpassword` is.
+fn is_fillers_in_a_row(text: &str) -> bool {
+    let words = PLACEHOLDER_WORDS.split(' ').filter(|word| word.len() > 1);
+    let mut rests = words.filter_map(|word| text.strip_prefix(word));
+    text.len() <= MAX_WORD_BYTES && rests.any(|rest| rest.is_empty() || is_fillers_in_a_row(rest))
 }
 
 /// Whether `segment` is a placeholder's word, a row of `x` or a number of up to four digits. Digits
 /// may follow.
 fn is_filler(segment: &str) -> bool {
-    let word = segment.trim_end_matches(|c: char| c.is_ascii_digit());
+    let word = segment.trim_end_matches(|c: char| c.is_ascii_digit() || c == '!');
     let word = word.to_ascii_lowercase();
     if word.is_empty() {
         return segment.len() <= 4;
@@ -114,7 +144,9 @@ pub(super) fn is_path(value: &str) -> bool {
         .ancestors()
         .filter(|it| it.parent().is_some())
         .last();
+    let has_an_extension = Path::new(value).extension().is_some();
     ["./", "../", "~/"].iter().any(|it| value.starts_with(it))
+        || (value.contains('/') && has_an_extension && is_words(value))
         || (value.starts_with('/') && top.is_some_and(Path::exists))
 }
 
@@ -131,8 +163,10 @@ fn is_word_or_number(segment: &str) -> bool {
     if letters.is_empty() || segment.len() <= 2 {
         return true;
     }
-    let has_one_case =
-        !letters.chars().any(char::is_uppercase) || !letters.chars().any(char::is_lowercase);
+    // A long word may begin with a capital, as `Instruct` does. Random text has short ones too.
+    let first = usize::from(letters.len() >= 5);
+    let has_capitals = letters.chars().skip(first).any(char::is_uppercase);
+    let has_one_case = !has_capitals || !letters.contains(char::is_lowercase);
     // A word may have as many digits at its ends as a year has.
     if digits > 4 || !letters.chars().all(char::is_alphanumeric) {
         false

@@ -231,6 +231,13 @@ mod tests {
             ("API_TOKEN", "<paste it here>"),
             ("SORT_KEY", "createdAt"),
             ("PWD", "/tmp/a1B2c3D4"),
+            ("DB_PASSWORD", "mysecretpassword"),
+            ("JWT_PASSPHRASE", "!ChangeMe!"),
+            ("JWT_SECRET_KEY", "config/jwt/private.pem"),
+            ("DIALECT", "PostgreSQL95Dialect"),
+            ("LLM", "Qwen2.5-7B-Instruct"),
+            ("SINCE", "20240115T103000Z"),
+            ("CDN", "d1a2b3c4d5e6f7.cloudfront.net"),
             ("TITLE", "Погода в Москве"),
             ("DATABASE_URL", "postgres://postgres:postgres@localhost/app"),
         ] {

@@ -246,11 +246,12 @@ fn a_value_from_an_ignored_nested_or_new_env_file_is_a_secret_in_a_local_run() {
     let mut project = Project::new();
     project.commit("echo '.env*' >.gitignore; mkdir api; touch api/main.py");
     project.sh("printf 'STAGE=development\\nMAPS=Zq7Xk29Lm40\\n' >api/.env.local");
+    project.sh("echo SMS=Hc38Wn51Rq6 >prod.env");
     project.sh("git init -q lib; echo lib >>.git/info/exclude; echo PAY=Pw81Rt53Hn7 >lib/.env");
     std::fs::write(project.notes.join("vault"), "MAIL=Vb62Jd90Qs4\n").unwrap();
     project.set("max-resumes", "0").worker(&format!(
         "{FIX}; cp $NOTES/vault .env; echo FIXTURE=Gt45Yc17Kx8 >api/test.env
-        cat api/.env.local lib/.env .env | tee api/main.py; rm api/.env.local"
+        cat api/.env.local lib/.env .env prod.env | tee api/main.py; rm api/.env.local prod.env"
     ));
     let run = project.run().escalates("resumes-spent");
     assert_has(
@@ -264,7 +265,9 @@ fn a_value_from_an_ignored_nested_or_new_env_file_is_a_secret_in_a_local_run() {
     );
     assert_has(&project.sh("cat api/main.py"), &["Zq7Xk29Lm40"]);
     let resumed = project.resume(&["--answer", "Go on.", "--worker-command", "echo Done."]);
-    assert_eq!(resumed.exits(3).result["findings"][0]["kind"], "secret");
+    let resumed = resumed.exits(3);
+    assert_eq!(resumed.result["findings"][0]["kind"], "secret");
+    assert_lacks(&resumed.file("work.patch"), &["Zq7Xk29Lm40", "Hc38Wn51Rq6"]);
 }
 
 #[test]

@@ -201,18 +201,25 @@ fn leaves_a_plan_alone(agent: &str) {
         }
     };
     let terminal = Terminal::open(&project, command, prompt);
-    terminal.type_in(REQUEST);
-    terminal.press(switch);
-    terminal.press("Enter");
-    terminal.wait_for(PROMISE);
-    terminal.type_in("Go ahead.");
-    terminal.press(switch);
-    terminal.press("Enter");
-    assert_eq!(ending(&project, 1), (Outcome::Ended, Rule::ReplyChecked));
+    // Codex loses a change of mode that comes before its session has started.
+    terminal.say(QUESTION);
+    ending(&project, 1);
+    for (request, calls) in [(REQUEST, 2), ("Go ahead.", 3)] {
+        match agent {
+            // It ignores the key until its turn is quite over.
+            "codex" => terminal.toggle(switch, "Plan mode (shift", request == REQUEST),
+            _ => terminal.press(switch),
+        }
+        terminal.say(request);
+        wait_until("the model is asked", || {
+            model.requests("worker").len() >= calls
+        });
+    }
+    assert_eq!(ending(&project, 2), (Outcome::Ended, Rule::ReplyChecked));
     let runs = timelines(&project);
-    assert_eq!(runs.len(), 1);
-    assert_ne!(runs[0].interventions().count(), 0);
-    assert_has(&model.requests("judge")[0], &[REQUEST, "Go ahead."]);
+    assert_eq!(runs.len(), 2);
+    assert_ne!(runs[1].interventions().count(), 0);
+    assert_has(&model.requests("judge")[1], &[REQUEST, "Go ahead."]);
 }
 
 macro_rules! for_each_agent {

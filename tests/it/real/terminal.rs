@@ -55,19 +55,23 @@ impl<'a> Terminal<'a> {
         std::thread::sleep(Duration::from_millis(700));
     }
 
-    pub fn say(&self, text: &str) {
-        self.type_in(text);
-        self.press("Enter");
-    }
-
     /// An agent shows its prompt a moment before it listens, so the text may have to be typed again.
-    pub fn type_in(&self, text: &str) {
+    pub fn say(&self, text: &str) {
         let type_it = || {
             self.tmux(&["send-keys", "C-u"]);
             self.tmux(&["send-keys", "-l", text]);
             std::thread::sleep(Duration::from_secs(1));
         };
         self.repeat_until(type_it, |screen| screen.contains(text));
+        self.press("Enter");
+    }
+
+    /// Presses `key` until `text` is on the screen or off it, as `is_wanted` says.
+    pub fn toggle(&self, key: &str, text: &str, is_wanted: bool) {
+        self.repeat_until(
+            || self.press(key),
+            |screen| screen.contains(text) == is_wanted,
+        );
     }
 
     /// In one of Pi's menus.
