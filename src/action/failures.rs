@@ -115,6 +115,26 @@ impl StepWarnings {
             .ok()
     }
 
+    /// Like [`Self::warn_on_error`], for a look at what earlier runs have left, which needs
+    /// `permission`.
+    ///
+    /// A job that may not look still runs, or a missing permission would stop it for good. An outage
+    /// stays an error: it passes, and is no reason to pay for a run that may have been made already.
+    pub fn warn_unless_outage<T: Default>(
+        &self,
+        what: &'static str,
+        permission: WorkflowPermission,
+        result: Result<T, ApiError>,
+    ) -> Result<T> {
+        match result {
+            Err(error) if error.is_outage() => Err(Error::new(error).context(what)),
+            result => {
+                let result = with_permission_hint(permission, result);
+                Ok(self.warn_on_error(what, result).unwrap_or_default())
+            }
+        }
+    }
+
     /// All warnings so far, one to a line.
     pub fn text(&self) -> String {
         let list = self.list.borrow();

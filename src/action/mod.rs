@@ -6,7 +6,8 @@
 //!
 //! The three folders share `runner/`, `failures.rs`, and what one run leaves on GitHub for the
 //! next: its hidden state in `marker.rs` and `stored_request.rs`, its open question in
-//! `questions.rs`, and the names that identify its posts in `tags.rs`.
+//! `questions.rs`, what it could not post in `unposted.rs`, and the names that identify its posts in
+//! `tags.rs`.
 //! `run/` and `publish/` read the plan, and know nothing of each other.
 
 mod failures;
@@ -22,6 +23,7 @@ mod step;
 mod step_lock;
 mod stored_request;
 mod tags;
+mod unposted;
 
 pub use self::{
     post_step::post_step,

@@ -1,4 +1,4 @@
-//! Finds the questions that earlier runs have left open: in issues, and those not yet posted.
+//! Finds the questions that earlier runs have left open in issues.
 //!
 //! A question is asked by a run that escalates. It belongs to a key, the name of one job, and has a
 //! marker, the hidden line with what it takes to go on. People and apps can damage that line, so the
@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     marker::{Marker, MarkerFault},
-    runner::workspace::Workspace,
     tags::{self, IssueTag},
 };
 use crate::github::{ApiError, GitHubClient, Issue, IssueNumber};
@@ -54,34 +53,6 @@ impl QuestionPost {
         let tag = IssueTag::Question.for_key(&marker.key);
         Ok(format!("{tag}\n{}\n{}", self.text, marker.into_line()?))
     }
-
-    /// Keeps the question in the repository, for a scheduled run to post.
-    pub async fn keep_unposted(&self, workspace: &Workspace) -> Result<()> {
-        let (name, json) = (unposted_ref(&self.marker.key), serde_json::to_vec(self)?);
-        workspace
-            .with_hidden_refs(move |refs| refs.write(&name, &json))
-            .await
-    }
-}
-
-/// The question of `key` that could not be posted, if there is one.
-pub async fn read_unposted(workspace: &Workspace, key: &str) -> Result<Option<QuestionPost>> {
-    let name = unposted_ref(key);
-    let json = workspace.with_hidden_refs(move |refs| refs.read(&name));
-    let question = json.await?.map(|json| serde_json::from_slice(&json));
-    Ok(question.transpose()?)
-}
-
-/// Deletes the question of `key` that could not be posted, if there is one.
-pub async fn forget_unposted(workspace: &Workspace, key: &str) -> Result<()> {
-    let name = unposted_ref(key);
-    workspace
-        .with_hidden_refs(move |refs| refs.delete(&name))
-        .await
-}
-
-fn unposted_ref(key: &str) -> String {
-    format!("questions/{key}")
 }
 
 /// An open issue in which Foreman asked a question.

@@ -21,7 +21,6 @@ use super::{
         trigger::{self, SkipReason, Trigger},
         writers::Writers,
     },
-    questions::QuestionPost,
     run::{setup_commit, supervision::Run},
     runner::{
         inputs::{self, Inputs},
@@ -30,6 +29,7 @@ use super::{
         workspace::{Workspace, read_template},
     },
     stored_request,
+    unposted::Unposted,
 };
 use crate::{
     delivery::{PlannedRoute, Remote, RemoteError, Rules, WorkRoute, is_own_branch},
@@ -43,8 +43,8 @@ use crate::{
 pub enum StartOutcome {
     Run(Box<Run>),
     Skip(SkipReason),
-    /// No run starts, and the question that an earlier one could not post is tried again.
-    Ask(Box<QuestionPost>, Box<Workspace>),
+    /// No run starts, and what an earlier one could not post is tried again.
+    PostAgain(Unposted, Box<Workspace>),
 }
 
 /// What it takes to prepare a run.
@@ -128,8 +128,8 @@ impl Starter<'_> {
                 let run = self.check_out(*plan, default_branch, workspace).await?;
                 Ok(StartOutcome::Run(Box::new(run)))
             }
-            Planned::Skip(SkipReason::UnpostedQuestion(question)) => {
-                Ok(StartOutcome::Ask(question, Box::new(workspace)))
+            Planned::Skip(SkipReason::Unposted(unposted)) => {
+                Ok(StartOutcome::PostAgain(unposted, Box::new(workspace)))
             }
             Planned::Skip(reason) => Ok(StartOutcome::Skip(reason)),
         }
@@ -221,6 +221,9 @@ impl Starter<'_> {
             warnings: self.warnings,
         };
         finder.add_to(&mut facts, &trigger).await?;
+        if let Some(warning) = self.writers.warning_of_unheard() {
+            self.warnings.add(&warning);
+        }
         decide::plan(trigger, settings, facts, &self.variables.redactor())
     }
 

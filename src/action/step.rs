@@ -28,7 +28,6 @@ use super::{
         run_dir::{self, Artifact},
         step_summary,
     },
-    questions::QuestionPost,
     run::{
         preparation::Preparation,
         supervision::{FinishedRun, Run},
@@ -41,6 +40,7 @@ use super::{
     },
     start::{StartOutcome, Starter},
     tags::Purpose,
+    unposted::Unposted,
 };
 use crate::{
     error::SetupError,
@@ -120,8 +120,8 @@ pub async fn main_step(
             }
             return step.skip(&reason, request).await;
         }
-        Ok(StartOutcome::Ask(question, workspace)) => {
-            return step.ask_again(question, &workspace).await;
+        Ok(StartOutcome::PostAgain(unposted, workspace)) => {
+            return step.post_again(unposted, &workspace).await;
         }
         Err(error) => return step.fail(outage_or_bad_setup(error), None, request).await,
     };
@@ -222,19 +222,16 @@ impl MainStep {
         Ok(StepResult::Passed)
     }
 
-    /// Posts the question that an earlier run could not, and ends the step without a run.
-    async fn ask_again(
-        &self,
-        question: Box<QuestionPost>,
-        workspace: &Workspace,
-    ) -> Result<StepResult> {
+    /// Posts what an earlier run could not, and ends the step without a run.
+    async fn post_again(&self, unposted: Unposted, workspace: &Workspace) -> Result<StepResult> {
         let url = match self.publisher() {
-            Some(publisher) => publisher.ask_again(&question, workspace).await,
+            Some(publisher) => publisher.post_again(&unposted, workspace).await,
             None => None,
         };
-        let reason = match url {
-            Some(url) => SkipReason::AwaitsAnswer { url },
-            None => SkipReason::UnpostedQuestion(question),
+        let reason = match (url, unposted) {
+            (Some(url), Unposted::Question(_)) => SkipReason::AwaitsAnswer { url },
+            (Some(url), Unposted::Pull(_)) => SkipReason::AwaitsReview { url },
+            (None, unposted) => SkipReason::Unposted(unposted),
         };
         self.skip(&reason, None).await
     }

@@ -7,7 +7,7 @@ use octocrab::{
     models::{CommentId, IssueState, issues::IssueStateReason},
     params::checks::{CheckRunConclusion, CheckRunOutput, CheckRunStatus},
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::CommitId;
 
@@ -96,7 +96,7 @@ pub struct NewIssue<'a> {
 }
 
 /// A pull request to open, from the branch `head` of the same repository.
-#[derive(Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NewPull {
     pub title: String,
     pub head: String,

@@ -83,7 +83,15 @@ fn lookups_for_a_long_discussion(listed_writers: &[&'static str]) -> usize {
         comment["author_association"] = "NONE".into();
     }
     drop(state);
-    action.on("issues", &event).ends("FINISH", 0);
+    let summary = action.on("issues", &event).ends("FINISH", 0).summary();
+    // Whoever is not asked about may be a private member, and is named.
+    let names_the_unheard =
+        summary.contains("not heard: 251.") && summary.contains("reader-16-1 (1)");
+    assert_eq!(
+        names_the_unheard,
+        listed_writers.contains(&"writer"),
+        "{summary}"
+    );
     for note in ["worker-1", "verifier-1"] {
         assert_has_each_once(&action.project.note(note), &asked);
         assert_lacks(&action.project.note(note), &["Delete it all."]);
@@ -97,7 +105,7 @@ fn lookups_for_a_long_discussion(listed_writers: &[&'static str]) -> usize {
 
 #[test]
 fn a_long_discussion_is_whole_in_the_prompts_and_costs_no_request_for_each_author() {
-    assert_eq!(lookups_for_a_long_discussion(&["writer", "member"]), 11);
+    assert_eq!(lookups_for_a_long_discussion(&["writer", "member"]), 51);
 }
 
 #[test]

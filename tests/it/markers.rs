@@ -14,6 +14,11 @@ use crate::{
 };
 
 const ISSUES_OFF: (&str, u16, &str) = ("issues", 410, "Issues are disabled for this repo");
+const PULLS_OFF: (&str, u16, &str) = (
+    "pulls",
+    403,
+    "GitHub Actions is not permitted to create or approve pull requests.",
+);
 
 /// Text that cannot be packed into a marker.
 fn long_text() -> String {
@@ -121,6 +126,62 @@ fn a_question_that_cannot_be_posted_holds_the_schedule_and_is_posted_later() {
         .ends("SKIPPED", 0);
     assert_has(&action.last_comment(), &["has been removed"]);
     assert_eq!(action.github.branches(), [branch]);
+}
+
+#[test]
+fn a_pull_request_that_cannot_be_opened_holds_the_schedule_and_is_opened_later() {
+    let mut action = Action::new(Project::new());
+    action.github.state().refusals.push(PULLS_OFF);
+    let branch = night(&mut action).ends("FINISH", 0).output("branch");
+    let step = night(&mut action).ends("SKIPPED", 0);
+    assert_has(
+        &step.output("reason"),
+        &[&format!("/compare/main...{branch}")],
+    );
+    assert_has(&step.summary(), &["Allow GitHub Actions"]);
+
+    action.github.state().refusals.clear();
+    night(&mut action).ends("SKIPPED", 0);
+    assert_eq!(action.github.pulls().len(), 1);
+    assert_eq!(hidden_refs(&action), "");
+
+    // An outage that hides the open pull request is no reason to do the work again.
+    action.github.state().outage = Some(("/pulls", Fault::ErrorBefore));
+    night(&mut action).ends("ERROR", 1);
+    assert_eq!(action.github.branches(), [branch]);
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn a_pull_request_that_was_not_opened_holds_the_schedule_only_while_its_branch_waits() {
+    each(&["deleted", "merged", "squashed"], |fate| {
+        let mut action = Action::new(Project::new());
+        action.github.state().refusals.push((
+            "pulls",
+            403,
+            "Resource not accessible by integration",
+        ));
+        let branch = night(&mut action).ends("ERROR", 1).output("branch");
+        night(&mut action).ends("SKIPPED", 0);
+        match *fate {
+            "deleted" => _ = action.github.git(&format!("branch -D {branch}")),
+            "merged" => {
+                _ = action
+                    .github
+                    .git(&format!("update-ref refs/heads/main {branch}"))
+            }
+            _ => _ = action.push_to_main(FIX),
+        }
+        action.github.state().refusals.clear();
+        action
+            .project
+            .worker(&format!("{FIX}; echo more >more.txt"));
+        assert_ne!(
+            night(&mut action).ends("FINISH", 0).output("branch"),
+            branch
+        );
+        assert_eq!(hidden_refs(&action), "");
+    });
 }
 
 #[test]

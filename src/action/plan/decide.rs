@@ -52,7 +52,7 @@ pub struct PlanFacts {
     pub has_secrets: bool,
     /// For a schedule or a label: the page of this key's open pull request.
     pub open_pull_url: Option<String>,
-    /// For a schedule: the escalation of this key that pauses it, as the reason for a skip.
+    /// For a schedule: the earlier result of this key that pauses it, as the reason for a skip.
     pub waits_for: Option<SkipReason>,
     /// For a schedule: the page of this key's escalation, if that pauses the schedule only until
     /// the tests pass on the base.

@@ -54,7 +54,7 @@ impl FactFinder<'_> {
             }
             Trigger::Schedule => self.add_for_a_schedule(facts).await?,
             Trigger::Label(event) if decide::is_a_job_label(event, self.settings) => {
-                self.add_open_pull(facts).await;
+                self.add_open_pull(facts).await?;
                 // With a pull request open the run is skipped, and needs no more facts.
                 if facts.open_pull_url.is_none() {
                     let discussion = self.discussion(event.issue.number).await;
@@ -108,7 +108,7 @@ impl FactFinder<'_> {
     /// Looks for an open pull request or question of this key, which a schedule waits for, and for
     /// unfinished work to go on with.
     async fn add_for_a_schedule(&self, facts: &mut PlanFacts) -> Result<()> {
-        self.add_open_pull(facts).await;
+        self.add_open_pull(facts).await?;
         if facts.open_pull_url.is_some() {
             return Ok(());
         }
@@ -126,13 +126,15 @@ impl FactFinder<'_> {
     }
 
     /// Looks for an open pull request of this key.
-    async fn add_open_pull(&self, facts: &mut PlanFacts) {
-        let pulls = Pulls(self.client).list_open().await;
-        let pulls = with_permission_hint(WorkflowPermission::PullRequests, pulls);
-        let what = "Cannot tell whether earlier work awaits review";
-        let pulls = self.warnings.warn_on_error(what, pulls).unwrap_or_default();
+    async fn add_open_pull(&self, facts: &mut PlanFacts) -> Result<()> {
+        let pulls = self.warnings.warn_unless_outage(
+            "Cannot tell whether earlier work awaits review",
+            WorkflowPermission::PullRequests,
+            Pulls(self.client).list_open().await,
+        )?;
         let own = pulls.into_iter().find(|pull| self.is_own(pull, facts));
         facts.open_pull_url = own.map(|pull| pull.html_url);
+        Ok(())
     }
 
     /// Adds this key's rejected pull requests, and fetches their commits so that new work can be

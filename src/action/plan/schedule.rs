@@ -1,5 +1,5 @@
-//! Finds out what a scheduled run is to do about the question of an earlier run: wait for the
-//! answer, post the question, or go on from the saved work.
+//! Finds out what a scheduled run is to do about the result of an earlier run: wait for a person,
+//! post a question or a pull request that GitHub has refused, or go on from the saved work.
 //!
 //! A key is the name of one job, and a marker is the hidden line in which a run left its state.
 
@@ -10,15 +10,16 @@ use anyhow::{Context, Result};
 use super::{decide::PlanFacts, question_comments, trigger::SkipReason};
 use crate::{
     action::{
-        failures::{StepWarnings, WorkflowPermission, with_permission_hint},
+        failures::{StepWarnings, WorkflowPermission},
         marker::Marker,
         questions::{self, OpenQuestion},
         runner::workspace::Workspace,
         stored_request,
         tags::{self, check_name},
+        unposted::Unposted,
     },
     delivery::{PlannedRoute, WorkRoute, branch_prefix_for},
-    github::{GitHubClient, Issue},
+    github::{GitHubClient, Issue, NewPull, Pulls},
     settings::Settings,
 };
 
@@ -33,21 +34,25 @@ pub struct ScheduleReader<'a> {
 impl ScheduleReader<'_> {
     /// Adds to `facts` what follows from the questions of its key.
     pub async fn add_to(&self, facts: &mut PlanFacts) -> Result<()> {
-        let unposted = questions::read_unposted(self.workspace, &facts.key).await;
-        let unposted = unposted.with_context(|| {
-            let key = &facts.key;
-            format!("cannot read `refs/foreman/questions/{key}`, where a question may wait")
-        })?;
-        // A question that was not posted is the key's latest. It has no issue to close, so a person
-        // drops it by deleting its branch.
-        if let Some(question) = unposted
-            && self.deleted_branch(&question.marker).await?.is_none()
-        {
-            let (marker, url) = (question.marker.clone(), question.run_url.clone());
-            if self.add_question(facts, marker, &url).await? {
-                facts.waits_for = Some(SkipReason::UnpostedQuestion(Box::new(question)));
+        // What was not posted is the key's latest result. It has no page to close, so a person drops
+        // it by deleting its branch.
+        match Unposted::read(self.workspace, &facts.key).await? {
+            Some(Unposted::Pull(post)) => {
+                if self.awaits_a_person(&post.pull).await? {
+                    facts.waits_for = Some(SkipReason::Unposted(Unposted::Pull(post)));
+                }
+                return Ok(());
             }
-            return Ok(());
+            Some(Unposted::Question(question))
+                if self.deleted_branch(&question.marker).await?.is_none() =>
+            {
+                let (marker, url) = (question.marker.clone(), question.run_url.clone());
+                if self.add_question(facts, marker, &url).await? {
+                    facts.waits_for = Some(SkipReason::Unposted(Unposted::Question(question)));
+                }
+                return Ok(());
+            }
+            _ => {}
         }
         for open in self.list_open(facts).await? {
             let url = open.issue.html_url;
@@ -67,6 +72,26 @@ impl ScheduleReader<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether nobody has yet merged, rejected or deleted the work for which `pull` was not opened.
+    async fn awaits_a_person(&self, pull: &NewPull) -> Result<bool> {
+        let refs = self.workspace.refs().await?;
+        let (Some(head), Some(base)) = (refs.branch(&pull.head), refs.branch(&pull.base)) else {
+            return Ok(false);
+        };
+        let closed = self.warnings.warn_unless_outage(
+            "Cannot tell whether earlier work was reviewed",
+            WorkflowPermission::PullRequests,
+            Pulls(self.client).list_from("closed", &pull.head).await,
+        )?;
+        if !closed.is_empty() {
+            return Ok(false);
+        }
+        let (head, base) = (head.clone(), base.clone());
+        self.workspace
+            .ask_history(self.client, move |it| !it.has_landed(&head, &base))
+            .await
     }
 
     /// Adds what follows from the question on the page `url`. Returns whether to wait for its answer.
@@ -129,17 +154,14 @@ impl ScheduleReader<'_> {
     }
 
     /// The open questions of the key.
-    ///
-    /// A schedule that may not look still runs, or a missing permission would stop it for good. An
-    /// outage passes, and is no reason to pay for a run whose question may be open.
     async fn list_open(&self, facts: &PlanFacts) -> Result<Vec<OpenQuestion>> {
-        let what = "Cannot tell whether a question awaits its answer";
-        let all = match questions::list_all_open(self.client).await {
-            Err(error) if error.is_outage() => return Err(error).context(what),
-            all => with_permission_hint(WorkflowPermission::Issues, all),
-        };
+        let all = self.warnings.warn_unless_outage(
+            "Cannot tell whether a question awaits its answer",
+            WorkflowPermission::Issues,
+            questions::list_all_open(self.client).await,
+        )?;
         let mut own = Vec::new();
-        for open in self.warnings.warn_on_error(what, all).unwrap_or_default() {
+        for open in all {
             match &open.key {
                 Some(key) if *key == facts.key => own.push(open),
                 Some(_) => {}

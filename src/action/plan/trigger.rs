@@ -20,6 +20,7 @@ use crate::{
     action::{
         marker::MarkerFault,
         questions::{self, QuestionPost},
+        unposted::Unposted,
     },
     github::{EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowRun},
     model::CommitId,
@@ -163,8 +164,8 @@ pub enum SkipReason {
         fault: MarkerFault,
         url: String,
     },
-    /// An earlier run could not post this question, which a schedule waits for.
-    UnpostedQuestion(Box<QuestionPost>),
+    /// An earlier run could not post this, and a schedule waits for it.
+    Unposted(Unposted),
     /// The tests still fail on the base, as they did when the question on this page was asked.
     AwaitsGreenBase {
         url: String,
@@ -232,7 +233,11 @@ impl fmt::Display for SkipReason {
                 };
                 return write!(f, "Nothing was started, because Foreman's hidden marker in {url} {fault}. {advice}");
             }
-            Self::UnpostedQuestion(question) => {
+            Self::Unposted(Unposted::Pull(post)) => {
+                let (url, branch) = (&post.compare_url, &post.pull.head);
+                return write!(f, "Earlier work awaits review, and its pull request cannot be opened: {url} Open it there, or mend the cause: each scheduled run tries to open it. The schedule goes on once the branch `{branch}` is merged or deleted.");
+            }
+            Self::Unposted(Unposted::Question(question)) => {
                 let QuestionPost { marker, run_url, .. } = question.as_ref();
                 let delete = marker.branch.as_ref().map(|it| format!("delete the branch `{it}`, or "));
                 let delete = delete.unwrap_or_default();

@@ -3,6 +3,9 @@
 //! GitHub answers that exactly for one account at a time. A workflow has 1,000 requests an hour, so
 //! for a discussion with many authors the list of all writers is read instead. Whoever that list
 //! cannot settle is still asked about, and a failed request is an error and never a "no".
+//!
+//! An organisation can hide a writer from that list. Where there are too many authors to rule that
+//! out, a warning says whose comments were not heard.
 
 use std::{
     cell::RefCell,
@@ -10,16 +13,21 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use indexmap::IndexMap;
 use tokio::sync::OnceCell;
 
 use crate::{
     action::tags,
     github::{Association, GitHubClient, GitHubUser},
-    text::markdown,
+    text::{self, markdown},
 };
 
 /// How many accounts are asked about one by one before the list is read.
 const SINGLE_LOOKUPS: usize = 10;
+/// How many are asked about before a list that may hide writers is relied on.
+const LOOKUPS_IN_AN_ORGANIZATION: usize = 50;
+/// How many logins fit in a warning.
+const MAX_NAMED_AUTHORS: usize = 10;
 
 /// The people with write access. GitHub is asked at most once about each.
 pub struct Writers<'a> {
@@ -27,6 +35,8 @@ pub struct Writers<'a> {
     /// Whether each login that was asked about may write.
     known: RefCell<HashMap<String, bool>>,
     roster: OnceCell<Roster>,
+    /// How many comments of each login were left out, although it may be a hidden writer's.
+    unheard: RefCell<IndexMap<String, usize>>,
 }
 
 impl<'a> Writers<'a> {
@@ -35,6 +45,7 @@ impl<'a> Writers<'a> {
             client,
             known: RefCell::default(),
             roster: OnceCell::new(),
+            unheard: RefCell::default(),
         }
     }
 
@@ -86,11 +97,46 @@ impl<'a> Writers<'a> {
     /// and it can tell.
     async fn ask_the_roster(&self, user: &GitHubUser, association: Association) -> Option<bool> {
         let is_known = self.known.borrow().contains_key(&user.login);
-        if is_known || user.is_bot() || self.known.borrow().len() < SINGLE_LOOKUPS {
+        if is_known
+            || user.is_bot()
+            || user.login.is_empty()
+            || self.known.borrow().len() < SINGLE_LOOKUPS
+        {
             return None;
         }
         let roster = self.roster.get_or_init(|| Roster::read(self.client)).await;
-        roster.includes(&user.login, association, &self.known.borrow())
+        let known = self.known.borrow();
+        let is_listed = roster.includes(&user.login, association, &known)?;
+        if !is_listed && roster.may_have_private_members {
+            if known.len() < LOOKUPS_IN_AN_ORGANIZATION {
+                return None;
+            }
+            let mut unheard = self.unheard.borrow_mut();
+            *unheard.entry(user.login.clone()).or_default() += 1;
+        }
+        Some(is_listed)
+    }
+
+    /// Says whose comments were left out although they may be writers, if anybody's were.
+    pub fn warning_of_unheard(&self) -> Option<String> {
+        let mut unheard = self.unheard.borrow().clone();
+        // A member who takes part in a discussion is likely to have written more than once.
+        unheard.sort_by(|_, one, _, other| other.cmp(one));
+        let comments: usize = unheard.values().sum();
+        let mut named: Vec<_> = unheard
+            .iter()
+            .map(|(it, n)| format!("{it} ({n})"))
+            .collect();
+        if named.is_empty() {
+            return None;
+        }
+        tracing::info!("not heard: {}", named.join(", "));
+        named.truncate(MAX_NAMED_AUTHORS);
+        named.extend(text::and_more(unheard.len(), MAX_NAMED_AUTHORS));
+        Some(format!(
+            "Comments that were not heard: {comments}. There are too many authors to ask about each, and GitHub's list of writers may lack an organisation's private members. If one of these has write access, repeat their point in a `/foreman` command: {}",
+            named.join(", ")
+        ))
     }
 }
 

@@ -110,16 +110,17 @@ fn replace_own_text(
 
 /// Closes the key's escalations, because the job is finished.
 ///
-/// Each gets `result` as a comment, except the one that started the run, which has it already.
+/// Each gets `result` as a comment, except `replied_on`, which has it already.
 pub async fn close_escalations(
     client: &GitHubClient,
-    plan: &RunPlan,
+    key: &str,
+    replied_on: Option<IssueNumber>,
     result: &str,
     warnings: &StepWarnings,
 ) -> Result<()> {
-    for open in with_hint(questions::list_open(client, &plan.key).await)? {
+    for open in with_hint(questions::list_open(client, key).await)? {
         let issue = open.number;
-        if Some(issue) != plan.request.as_ref().map(|it| it.issue) {
+        if Some(issue) != replied_on {
             // A locked issue takes no comment, and must still be closed.
             let told = comment(client, issue, Purpose::Result, result).await;
             warnings.warn_on_error("The issue was not told the result", told);

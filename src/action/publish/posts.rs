@@ -17,6 +17,7 @@ use crate::{
         questions::{HOW_TO_ANSWER, QuestionPost, TITLE_START},
         runner::key::digest,
         tags::HOW_TO_ASK_FOR_A_CHANGE,
+        unposted::PullPost,
     },
     delivery::{Pushed, WorkRoute},
     github::NewPull,
@@ -141,7 +142,7 @@ fn description(report: &StepReport) -> Option<String> {
 
 /// Composes the pull request to open. `None` unless there is finished work that no pull request has
 /// yet.
-pub fn pull_request(report: &StepReport) -> Result<Option<NewPull>> {
+pub fn pull_request(report: &StepReport) -> Result<Option<PullPost>> {
     let Some(pushed) = report.finished_work() else {
         return Ok(None);
     };
@@ -155,12 +156,19 @@ pub fn pull_request(report: &StepReport) -> Result<Option<NewPull>> {
             report.plan.base.short()
         );
     }
-    Ok(Some(NewPull {
+    let pull = NewPull {
         title: title(report.plan.title.as_ref().unwrap_or(&pushed.subject)),
         head: pushed.branch.clone(),
         base: report.target().to_owned(),
         body: pull_body(report, pushed, report.plan.to_marker())?,
         draft: report.plan.settings.draft,
+    };
+    Ok(Some(PullPost {
+        key: report.plan.key.clone(),
+        labels: report.plan.settings.labels.clone(),
+        reviewers: report.plan.settings.reviewers.clone(),
+        compare_url: report.workflow.compare_url(&pull.base, &pull.head),
+        pull,
     }))
 }
 

@@ -25,20 +25,22 @@ use crate::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
         marker::Marker,
         plan::{request::RunRequest, run_plan::RunPlan},
-        questions::{self, QuestionPost},
+        questions::QuestionPost,
         runner::{
             output::{self, SavedState},
             workspace::Workspace,
         },
         tags::Purpose,
+        unposted::{PullPost, Unposted},
     },
-    github::{ApiError, GitHubClient, PullNumber, Pulls},
+    github::{ApiError, GitHubClient, IssueNumber, PullNumber, Pulls},
     model::CommitId,
     report::DisplayStatus,
 };
 
 const LABEL_COLOR: &str = "d4a72c";
 const NOT_POSTED: &str = "The question was not posted";
+const NOT_OPENED: &str = "The pull request was not opened";
 const NO_POST_STEP: &str = "The post step cannot tidy up after this run";
 
 /// The way by which a run's reports reach GitHub. A dry run has none.
@@ -140,7 +142,7 @@ impl<'a> Publisher<'a> {
         if report.status == DisplayStatus::Escalate {
             self.post_question(report, workspace).await;
         } else if report.plan.kind.has_worker() {
-            self.post_result(report).await;
+            self.post_result(report, workspace).await;
         }
         self.post_checks(report, check).await;
         // This can wait for the next run, so a cancel leaves the time to the artifact.
@@ -159,7 +161,7 @@ impl<'a> Publisher<'a> {
             report.links.issue_url = self.warnings.warn_on_error(NOT_POSTED, asked);
             if report.links.issue_url.is_none() {
                 self.keep_request(report.plan).await;
-                self.keep_unposted(&question, workspace).await;
+                self.keep_question(question, workspace).await;
             }
         }
         // The question is not in the review's thread, so whoever asked there gets a link to it.
@@ -172,17 +174,18 @@ impl<'a> Publisher<'a> {
     }
 
     /// Keeps a question that GitHub has refused for the next scheduled run, and says how to go on.
-    async fn keep_unposted(&self, question: &QuestionPost, workspace: &Workspace) {
+    async fn keep_question(&self, question: QuestionPost, workspace: &Workspace) {
         // No schedule runs a job that came from an issue or a pull request.
         if question.marker.job_issue.is_some() || question.marker.pull.is_some() {
             return self.warnings.add(
                 "The question cannot be answered where it is now. Mend the cause, and start the job again with your answer in it.",
             );
         }
-        let kept = question.keep_unposted(workspace).await;
+        let pauses = question.marker.pauses && !question.marker.awaits_a_green_base;
+        let kept = Unposted::Question(Box::new(question)).keep(workspace).await;
         let what = "The question was not kept either, so a schedule will run the job again";
         if self.warnings.warn_on_error(what, kept).is_some() {
-            self.warnings.add(if question.marker.pauses && !question.marker.awaits_a_green_base {
+            self.warnings.add(if pauses {
                 "The question is kept. Scheduled runs start no worker, and post it once the cause is mended. To start afresh, delete the work's branch or run the workflow by hand."
             } else {
                 "The question is kept, and the next scheduled run goes on as if it had been posted."
@@ -190,22 +193,29 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    /// Posts the question that an earlier run could not. Returns the page on which to answer.
-    pub async fn ask_again(
-        &self,
-        question: &QuestionPost,
-        workspace: &Workspace,
-    ) -> Option<String> {
-        let asked = issues::ask(self.client, question, self.warnings).await;
-        let url = self.warnings.warn_on_error(NOT_POSTED, asked)?;
-        self.forget_unposted(&question.marker.key, workspace).await;
+    /// Posts what an earlier run could not. Returns its page.
+    pub async fn post_again(&self, unposted: &Unposted, workspace: &Workspace) -> Option<String> {
+        let url = match unposted {
+            Unposted::Question(question) => {
+                let asked = issues::ask(self.client, question, self.warnings).await;
+                self.warnings.warn_on_error(NOT_POSTED, asked)?
+            }
+            Unposted::Pull(post) => {
+                let opened = self.open_pull(post).await;
+                let url = self.warnings.warn_on_error(NOT_OPENED, opened)?;
+                let result = format!("The work is finished. **Next: [review it]({url}).**");
+                self.close_escalations(&post.key, None, &result).await;
+                url
+            }
+        };
+        self.forget_unposted(unposted.key(), workspace).await;
         Some(url)
     }
 
     async fn forget_unposted(&self, key: &str, workspace: &Workspace) {
-        let deleted = questions::forget_unposted(workspace, key).await;
+        let deleted = Unposted::forget(workspace, key).await;
         self.warnings
-            .warn_on_error("An earlier question may still be kept", deleted);
+            .warn_on_error("An earlier result may still be kept", deleted);
     }
 
     /// Removes what is left of the questions that this run's result replaces, or that are closed.
@@ -222,7 +232,9 @@ impl<'a> Publisher<'a> {
         }
         let is_finished = report.status == DisplayStatus::Finish && !report.has_failed;
         let has_a_result = is_finished || report.links.issue_url.is_some();
-        if has_a_result && plan.kind.asks_on().is_none() {
+        // This run has then kept its pull request in place of what was there.
+        let lacks_its_pull = report.finished_work().is_some() && report.links.pull_url.is_none();
+        if has_a_result && !lacks_its_pull && plan.kind.asks_on().is_none() {
             self.forget_unposted(&plan.key, workspace).await;
         }
         let later = has_a_result.then_some(LaterResult {
@@ -253,14 +265,13 @@ impl<'a> Publisher<'a> {
 
     /// Posts the result of a job that has no question: its pull request or its report, and the
     /// replies.
-    async fn post_result(&self, report: &mut StepReport<'_>) {
+    async fn post_result(&self, report: &mut StepReport<'_>, workspace: &Workspace) {
         let (plan, is_finished) = (report.plan, report.status == DisplayStatus::Finish);
-        if let Err(error) = self.open_pull(report).await {
+        if let Err(error) = self.open_or_keep_pull(report, workspace).await {
             // A repository that does not let workflows open pull requests gets a compare link, and
             // that is no failure.
             report.has_failed = !matches!(error.downcast_ref(), Some(ApiError::PullsNotAllowed(_)));
-            self.warnings
-                .add(&format!("The pull request was not opened: {error:#}"));
+            self.warnings.add(&format!("{NOT_OPENED}: {error:#}"));
         }
         // Whether the pull request now holds all that was asked for.
         let mut has_the_request = is_finished && !report.has_failed;
@@ -293,14 +304,33 @@ impl<'a> Publisher<'a> {
         self.tell_who_waits(report).await;
     }
 
-    /// Opens a pull request, if there is finished work that has none. A failure to add its labels
-    /// or reviewers is only a warning.
-    async fn open_pull(&self, report: &mut StepReport<'_>) -> Result<()> {
-        let Some(new) = posts::pull_request(report)? else {
+    /// Opens a pull request, if there is finished work that has none. One that GitHub refuses is kept
+    /// for the next scheduled run.
+    async fn open_or_keep_pull(
+        &self,
+        report: &mut StepReport<'_>,
+        workspace: &Workspace,
+    ) -> Result<()> {
+        let Some(post) = posts::pull_request(report)? else {
             return Ok(());
         };
-        let (pulls, settings) = (Pulls(self.client), &report.plan.settings);
-        let pull = match pulls.create(&new).await {
+        let opened = self.open_pull(&post).await;
+        // No schedule runs a job that came from an issue or a pull request.
+        let kind = &report.plan.kind;
+        if opened.is_err() && kind.asks_on().is_none() && kind.pull().is_none() {
+            let kept = Unposted::Pull(Box::new(post)).keep(workspace).await;
+            let what = "The pull request was not kept, so a schedule will run the job again";
+            self.warnings.warn_on_error(what, kept);
+        }
+        report.links.pull_url = Some(opened?);
+        Ok(())
+    }
+
+    /// Opens a pull request, and returns its page. A failure to add its labels or reviewers is only a
+    /// warning.
+    async fn open_pull(&self, post: &PullPost) -> Result<String> {
+        let (pulls, new) = (Pulls(self.client), &post.pull);
+        let pull = match pulls.create(new).await {
             // The base may have been deleted in the seconds since the push.
             Err(error @ ApiError::Invalid(_)) => bail!(
                 "GitHub takes none from `{}` into `{}`, so see whether both still exist, and open it by hand: {error}",
@@ -309,14 +339,14 @@ impl<'a> Publisher<'a> {
             ),
             created => with_permission_hint(WorkflowPermission::PullRequests, created)?,
         };
-        if !settings.labels.is_empty() {
-            let labelled = pulls.add_labels(pull.number, &settings.labels).await;
+        if !post.labels.is_empty() {
+            let labelled = pulls.add_labels(pull.number, &post.labels).await;
             let labelled = with_permission_hint(WorkflowPermission::PullRequests, labelled);
             self.warnings
                 .warn_on_error("The pull request has no labels", labelled);
         }
         // Reviewers are asked one by one, since GitHub refuses the whole list for one wrong name.
-        for reviewer in &settings.reviewers {
+        for reviewer in &post.reviewers {
             let reviewer = reviewer.trim_start_matches('@');
             if let Err(error) = pulls.request_review(pull.number, reviewer).await {
                 self.warnings.add(&format!(
@@ -324,8 +354,7 @@ impl<'a> Publisher<'a> {
                 ));
             }
         }
-        report.links.pull_url = Some(pull.html_url);
-        Ok(())
+        Ok(pull.html_url)
     }
 
     /// Brings the description of Foreman's own pull request up to date.
@@ -386,11 +415,16 @@ impl<'a> Publisher<'a> {
         // are comments on the job's own issue or pull request, which stays open until the merge.
         let has_an_answer = report.pushed.is_some() || kind.escalation().is_some();
         if is_settled && has_an_answer && kind.asks_on().is_none() {
-            let closed =
-                issues::close_escalations(self.client, report.plan, &result, self.warnings).await;
-            self.warnings
-                .warn_on_error("The issue was not updated", closed);
+            let replied_on = report.plan.request.as_ref().map(|it| it.issue);
+            self.close_escalations(&report.plan.key, replied_on, &result)
+                .await;
         }
+    }
+
+    async fn close_escalations(&self, key: &str, replied_on: Option<IssueNumber>, result: &str) {
+        let closed = issues::close_escalations(self.client, key, replied_on, result, self.warnings);
+        self.warnings
+            .warn_on_error("The issue was not updated", closed.await);
     }
 
     /// Completes the check run, and adds one on the pushed commit. The report links to the last of
