@@ -1,5 +1,8 @@
 //! What one run leaves on GitHub for the next, when it is long, edited, copied or refused.
 
+use std::io::Write;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 
 use crate::{
@@ -208,6 +211,28 @@ fn a_question_that_was_not_posted_never_holds_the_schedule_for_good() {
         assert_eq!(goes_on, *way_on == "timeout");
         assert_eq!(hidden_refs(&action), "");
     });
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn a_schedule_goes_on_from_a_marker_whose_job_an_earlier_version_dropped() {
+    let mut action = needing_a_person();
+    action.project.set("key", "one");
+    let branch = night(&mut action).ends("ESCALATE", 3).output("branch");
+    let base = action.github.git("rev-parse main");
+    let marker = json!({
+        "key": "one", "step": "", "run": "1", "base": base, "settings_from": base,
+        "target": "main", "branch": branch, "pauses": false, "job": null, "answers": [],
+    });
+    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::fast());
+    write!(zlib, "{marker}").unwrap();
+    let data = STANDARD.encode(zlib.finish().unwrap());
+    edit(&action, 1, &format!("<!-- foreman:1 {data} -->"));
+    action.project.worker(FIX).judge(json!({}));
+    assert_eq!(
+        night(&mut action).ends("FINISH", 0).output("branch"),
+        branch
+    );
 }
 
 #[test]

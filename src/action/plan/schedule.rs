@@ -123,8 +123,12 @@ impl ScheduleReader<'_> {
         }
         // The saved work is of use only if it is meant for the same branch.
         if marker.branch.is_some() && route.upstream().unwrap_or(&marker.target) == facts.branch {
-            let restored = stored_request::restore(self.workspace, &mut marker).await;
-            restored.with_context(|| format!("cannot go on from {url}"))?;
+            // A schedule has its job from the settings, so it needs none that an earlier version
+            // dropped from the marker.
+            if marker.stored_request.is_some() {
+                let restored = stored_request::restore(self.workspace, &mut marker).await;
+                restored.with_context(|| format!("cannot go on from {url}"))?;
+            }
             facts.unfinished = Some(marker);
         }
         Ok(false)

@@ -130,7 +130,7 @@ impl<'a> Writers<'a> {
         if named.is_empty() {
             return None;
         }
-        tracing::info!("not heard: {}", named.join(", "));
+        tracing::debug!("not heard: {}", named.join(", "));
         named.truncate(MAX_NAMED_AUTHORS);
         named.extend(text::and_more(unheard.len(), MAX_NAMED_AUTHORS));
         Some(format!(
