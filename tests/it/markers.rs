@@ -171,9 +171,9 @@ fn a_pull_request_that_was_not_opened_holds_the_schedule_only_while_its_branch_w
             "merged" => {
                 _ = action
                     .github
-                    .git(&format!("update-ref refs/heads/main {branch}"))
+                    .git(&format!("update-ref refs/heads/main {branch}"));
             }
-            _ => _ = action.push_to_main(FIX),
+            _ => action.push_to_main(FIX),
         }
         action.github.state().refusals.clear();
         action
