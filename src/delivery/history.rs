@@ -156,10 +156,14 @@ impl History<'_> {
     pub fn build_on(&self, pushed: &CommitId, work: &TreeState) -> Result<Tip> {
         let tree = self.publishable_tree(&work.tree)?;
         let scanner = SecretScanner::new(self.repo, self.redactor)?;
-        let scrubbed = scanner.scrub(&self.objects.tree_of(&self.start.head)?, &tree)?;
+        let start = &self.start.head;
+        let scrubbed = scanner.scrub(&self.objects.tree_of(start)?, &tree)?;
+        // `pushed` may have merged what someone pushed during the run. The work lacks that, and its
+        // files alone would undo it.
+        let merged = self.merge_newer_head(self.add_own_commit(&scrubbed, start, work, "")?)?;
         Ok(Tip {
             is_redacted: scrubbed != tree,
-            ..self.add_own_commit(&scrubbed, pushed, work, "")?
+            ..self.add_own_commit(&self.objects.tree_of(&merged.commit)?, pushed, work, "")?
         })
     }
 

@@ -103,9 +103,10 @@ pub(super) async fn save(
 async fn save_all(saver: &Arc<Saver>) -> Result<()> {
     let small = blocking(on(saver, Saver::write_small_patches)).await?;
     let outcome = saver.order.outcome;
-    let deliver_small = |limit| on(saver, move |saver| saver.deliver(&small, outcome, limit));
+    let deliver_small =
+        |outcome, limit| on(saver, move |saver| saver.deliver(&small, outcome, limit));
     if !saver.report().has_large_files() {
-        return blocking(deliver_small(None)).await;
+        return blocking(deliver_small(outcome, None)).await;
     }
     let save_whole = on(saver, move |saver| saver.save_whole(outcome, &saver.cancel));
     match interruptible(&saver.cancel, save_whole).await {
@@ -113,8 +114,16 @@ async fn save_all(saver: &Arc<Saver>) -> Result<()> {
         Err(error) if saver.cancel.is_cancelled() => tracing::debug!("{error:#}"),
         Err(error) => saver.report().add_problem(Err(error)),
     }
-    let has_time_for_the_rest = saver.cancel.is_cancelled() && saver.context.may_outlast_a_cancel;
-    let delivered = blocking(deliver_small(Some(SMALL_FILE_BYTES))).await;
+    let is_cancelled = saver.cancel.is_cancelled();
+    let has_time_for_the_rest = is_cancelled && saver.context.may_outlast_a_cancel;
+    // The cancel may have come during the saving. There is then no time for a hook or for
+    // signatures, and the rest could not follow a signed copy onto its branch.
+    let outcome = if is_cancelled {
+        Outcome::Cancelled
+    } else {
+        outcome
+    };
+    let delivered = blocking(deliver_small(outcome, Some(SMALL_FILE_BYTES))).await;
     if !has_time_for_the_rest {
         return delivered;
     }

@@ -8,8 +8,9 @@ use std::{
 
 use serde_json::json;
 
-use crate::support::{
-    action::*, assert_has, assert_lacks, each, is_alive, project::*, sh, wait_until,
+use crate::{
+    follow_ups::push_of_a_person,
+    support::{action::*, assert_has, assert_lacks, each, is_alive, project::*, sh, wait_until},
 };
 
 /// Leaves two processes that ignore signals, one of them in a session of its own.
@@ -64,6 +65,40 @@ fn the_post_step_waits_while_a_cancel_pushes_the_small_files_and_then_the_rest()
     assert_has(&step.run_file("work.patch"), &["model.bin"]);
     let reports = step.summary() + &json!(action.github.state().checks).to_string();
     assert_lacks(&reports, &["too large", "time ran out", "was stopped"]);
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn the_second_pass_of_a_cancel_keeps_what_a_person_pushed_during_the_run() {
+    let mut action = Action::new(Project::new());
+    action.project.set("max-resumes", "0").worker("touch half");
+    let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
+    let push = push_of_a_person(&action, &branch);
+    let remote = action.github.remote.display();
+    action.project.sh(&format!("chmod -R a+rwX {remote}"));
+    action.github.state().requests.clear();
+    action.github.state().hold_push = Some(action.project.path("release"));
+    action
+        .project
+        .env("FOREMAN_HAS_POST_STEP", "true")
+        .worker(&format!("{FIX}; head -c 9M /dev/zero >model.bin; {push}"));
+    let event = action.comment_event(1, "writer", "/foreman Go on.");
+    let step = action.prepare("issue_comment", &event);
+    let main = action.command(&step).spawn().unwrap();
+    wait_until("the push begins", || is_pushing(&action));
+    action.github.state().requests.clear();
+    action.project.sh(&format!("kill -INT {}", main.id()));
+    wait_until("the small files are pushed", || is_pushing(&action));
+    action.project.sh("touch ../release");
+
+    let step = step.ended(main.wait_with_output().unwrap().into());
+    let branch = step.ends("CANCELLED", 130).output("branch");
+    assert_eq!(
+        action
+            .github
+            .git(&format!("diff --name-only main {branch}")),
+        "answer.txt\nhalf\nmine.txt\nmodel.bin"
+    );
 }
 
 #[test]

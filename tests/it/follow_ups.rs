@@ -177,7 +177,7 @@ fn section(prompt: &str, name: &str) -> String {
 }
 
 /// The commands with which a person pushes `mine.txt` to `branch`, from a clone of their own.
-fn push_of_a_person(action: &Action, branch: &str) -> String {
+pub fn push_of_a_person(action: &Action, branch: &str) -> String {
     format!(
         "(cd $(mktemp -d -p {}); git clone -q -b {branch} {} .; echo mine >mine.txt; git add -A
         git -c user.name=Ann -c user.email=ann@a.example commit -qm Mine; git push -q)",
