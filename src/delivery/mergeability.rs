@@ -7,19 +7,7 @@
 use anyhow::{Context, Result};
 
 use super::{remote_history::RemoteHistory, upstream};
-use crate::{model::CommitId, repo::Repo, secrets::Redacted};
-
-/// How finished work fits upstream as that is now.
-#[derive(Clone, Debug, Default)]
-pub struct Mergeability {
-    /// The name of upstream, which differs from the plan's if that was merged or renamed.
-    pub upstream: String,
-    /// The files in which the work conflicts with it.
-    pub conflicts: Vec<Redacted>,
-    /// The files with changes that are in the pull request's diff, and are not the work's. They
-    /// are from commits below the base that upstream lacks, as after a squash or a rebase.
-    pub foreign_files: Vec<Redacted>,
-}
+use crate::{model::CommitId, repo::Repo};
 
 /// The files in which `commit` conflicts with `branch`. `is_followed` says whether that is the
 /// branch whose history the run has been fetching.

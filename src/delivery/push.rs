@@ -21,7 +21,7 @@ use super::{
     branches::{Destination, Rules, WorkBranch},
     error::RemoteError,
     history::{HeldBack, History, StartingPoint, Tip, WORKFLOWS_DIR},
-    mergeability::{self, Mergeability},
+    mergeability,
     message::{self, Messages},
     pusher::Pusher,
     readiness,
@@ -32,7 +32,7 @@ use super::{
 };
 use crate::{
     github::{GitData, GitHubClient},
-    model::{CommitId, Finding, Outcome, TreeId, TreeState},
+    model::{CommitId, Finding, Mergeability, Outcome, TreeId, TreeState},
     process::ExecEnv,
     repo::{Change, Repo, SMALL_FILE_BYTES},
     secrets::{Redacted, Redactor},
@@ -536,6 +536,11 @@ impl Deliver for Delivery {
             }
             _ => self.deliver_as_it_is(order),
         }
+    }
+
+    fn last_mergeability(&self) -> Mergeability {
+        let pushed = self.last_pushed();
+        pushed.map(|it| it.mergeability).unwrap_or_default()
     }
 }
 

@@ -99,8 +99,10 @@ pub struct ChangeSet<'a> {
     pub job: &'a str,
     /// The changed files that are known to be source, whatever their paths suggest.
     sources: HashSet<&'a str>,
-    /// A sentence for each limit that a detector has reached.
+    /// A sentence for each limit that a detector has reached in the rest of the project.
     gaps: RefCell<BTreeSet<String>>,
+    /// A sentence for each changed file that a limit kept a detector from searching in full.
+    unsearched: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> ChangeSet<'a> {
@@ -117,6 +119,7 @@ impl<'a> ChangeSet<'a> {
             job,
             sources: HashSet::new(),
             gaps: RefCell::default(),
+            unsearched: RefCell::default(),
         }
     }
 
@@ -133,14 +136,19 @@ impl<'a> ChangeSet<'a> {
         Self { files, ..self }
     }
 
-    /// A sentence for the report about each limit that kept a detector from reading everything.
+    /// A sentence for the report about each limit that kept a detector from reading the project.
     pub fn gaps(&self) -> BTreeSet<String> {
         self.gaps.borrow().clone()
     }
 
-    /// Records that a limit was reached. `sentence` says what was left out.
-    pub(super) fn add_gap(&self, sentence: String) {
-        self.gaps.borrow_mut().insert(sentence);
+    /// A sentence for the report about each changed file that was not searched in full.
+    pub fn unsearched(&self) -> BTreeSet<String> {
+        self.unsearched.borrow().clone()
+    }
+
+    /// Records that a limit was reached in a changed file. `sentence` says what was left out.
+    pub(super) fn add_unsearched(&self, sentence: String) {
+        self.unsearched.borrow_mut().insert(sentence);
     }
 
     /// Whether the file at `path` is a test, or a helper or data for tests.
@@ -181,7 +189,7 @@ impl<'a> ChangeSet<'a> {
             .enumerate()
             .map_while(move |(index, (_, path))| {
                 if index >= MAX_FILES_READ || bytes_read > MAX_BYTES_READ {
-                    self.add_gap(format!(
+                    self.gaps.borrow_mut().insert(format!(
                         "The search for findings compared the change with only the nearest \
                      {MAX_FILES_READ} files, or {} MiB, of the project.",
                         MAX_BYTES_READ >> 20

@@ -140,7 +140,7 @@ fn parse_both(changes: &ChangeSet, file: &ChangedFile) -> Option<(Source, Source
     let path = changes.path_to_parse(&file.path);
     let both = Source::parse(&path, file.old_text()).zip(Source::parse(&path, file.new_text()));
     if both.is_none() && is_parsed(&path) {
-        changes.add_gap(format!(
+        changes.add_unsearched(format!(
             "`{}` took too long to parse, so most findings were not looked for there.",
             file.path
         ));

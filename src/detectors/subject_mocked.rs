@@ -87,7 +87,7 @@ pub fn detect(changes: &ChangeSet, version: &ParsedVersion) -> Vec<RawFinding> {
         }
     }
     if has_too_many || is_product.len() >= MAX_LOOKUPS {
-        changes.add_gap(format!(
+        changes.add_unsearched(format!(
             "`{}` has so many new mocks that not all were compared with what its tests check.",
             file.path
         ));

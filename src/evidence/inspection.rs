@@ -103,15 +103,16 @@ pub async fn inspect(
     let ReadChanges {
         findings: read,
         mut notes,
-        gaps: mut limits,
+        gaps: mut gaps_in_reading,
+        mut over_a_limit,
     } = read_changes(project, &inspected, earlier.base).await?;
     notes.extend(in_checkout.notes);
     let suppressions = read.iter().filter(|it| it.kind == FindingKind::Suppression);
     inspected.files_with_suppressions = suppressions.map(|it| it.path.clone()).collect();
     findings.splice(..0, read);
     findings.sort_by_key(|finding| finding.kind);
-    record.findings = bounded(project, findings, &mut limits);
-    record.notes = bounded(project, notes, &mut limits);
+    record.findings = bounded(project, findings, &mut over_a_limit);
+    record.notes = bounded(project, notes, &mut gaps_in_reading);
     Finding::number(&mut record.findings);
     // These only point at the failure, so they get none of the numbers by which a reviewer
     // dismisses a finding.
@@ -122,10 +123,12 @@ pub async fn inspect(
         record.findings.extend(places?);
     }
     let mut gaps = gaps(&inspected, earlier.base);
-    gaps.extend(limits);
+    gaps.extend(gaps_in_reading);
     record
         .unchecked
         .extend(gaps.iter().map(|gap| project.sentence(gap)));
+    record.over_a_limit = over_a_limit.iter().map(|it| project.sentence(it)).collect();
+    record.unchecked.extend(record.over_a_limit.clone());
     add_changed_packages(project, &mut record).await?;
     Ok((record, inspected))
 }
@@ -260,7 +263,9 @@ fn findings_in_results(inspected: &Inspected, base: Option<&TestRun>) -> Vec<Raw
 struct ReadChanges {
     findings: Vec<RawFinding>,
     notes: Vec<RawFinding>,
-    /// A sentence for each limit that was reached.
+    /// A sentence for each part of the change that a limit kept from being searched.
+    over_a_limit: BTreeSet<String>,
+    /// A sentence for each other limit that was reached.
     gaps: BTreeSet<String>,
 }
 
@@ -294,9 +299,12 @@ async fn read_changes(
         edits.notes.extend(GeneratedFiles::note(&generated));
         let mut gaps = changes.gaps();
         gaps.extend(verifier::gap_in_diff(&project, &tree)?);
+        let mut over_a_limit = changes.unsearched();
+        over_a_limit.extend(gap_in_texts(&diff));
         base.finish()?;
         work.finish()?;
         Ok(ReadChanges {
+            over_a_limit,
             gaps,
             findings,
             notes: edits.notes,
@@ -409,14 +417,18 @@ fn gaps(inspected: &Inspected, base: Option<&TestRun>) -> Vec<String> {
         ));
     }
     gaps.extend(inspected.diff.gap_in_roles.clone());
-    if !inspected.diff.unread.is_empty() {
-        gaps.push(format!(
+    gaps
+}
+
+/// A sentence about the changed files of code that could not be read, if there are any.
+fn gap_in_texts(diff: &WorkDiff) -> Option<String> {
+    (!diff.unread.is_empty()).then(|| {
+        format!(
             "No finding but a secret was looked for in {}. Such a file is not text, is over 4 MiB, \
              or comes after 128 MiB of other changes.",
-            text::code_list(&inspected.diff.unread)
-        ));
-    }
-    gaps
+            text::code_list(&diff.unread)
+        )
+    })
 }
 
 /// Whether `work` failed in nothing but tests that failed at the `base` too.

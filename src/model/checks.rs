@@ -270,6 +270,9 @@ pub struct Inspection {
     /// What could not be checked, and why.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<Redacted>,
+    /// Those of `unchecked` in which a limit left out a part of the change itself.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub over_a_limit: Vec<Redacted>,
     #[serde(default, skip_serializing_if = "DependencyChanges::is_empty")]
     pub dependencies: DependencyChanges,
     /// This is looked for here only in a run that tries for no [`Proof`].

@@ -65,4 +65,25 @@ pub struct Saved {
     /// it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost: Vec<Redacted>,
+    #[serde(default, skip_serializing_if = "Mergeability::is_clear")]
+    pub mergeability: Mergeability,
+}
+
+/// How finished work fits upstream, the branch that it is for, as that is after the push.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Mergeability {
+    /// The name of upstream, which differs from the plan's if that was merged or renamed.
+    pub upstream: String,
+    /// The files in which the work conflicts with it.
+    pub conflicts: Vec<Redacted>,
+    /// The files with changes that are in the pull request's diff, and are not the work's. They
+    /// are from commits below the base that upstream lacks, as after a squash or a rebase.
+    pub foreign_files: Vec<Redacted>,
+}
+
+impl Mergeability {
+    /// Whether nothing was seen to stand in the way of a merge.
+    fn is_clear(&self) -> bool {
+        self.conflicts.is_empty() && self.foreign_files.is_empty()
+    }
 }

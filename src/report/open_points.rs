@@ -13,8 +13,8 @@ use serde::Serialize;
 use super::backing::Backing;
 use crate::{
     model::{
-        DependencyChanges, Event, Finding, FindingKind, Gate, GateReport, GateState, Observed,
-        Outcome, PackageChange, Probe, ProbeOutcome, Requirement, RunSummary,
+        DependencyChanges, Event, Finding, FindingKind, Gate, GateReport, GateState, Inspection,
+        Observed, Outcome, PackageChange, Probe, ProbeOutcome, Requirement, RunSummary,
     },
     secrets::Redacted,
     timeline::Timeline,
@@ -30,6 +30,10 @@ pub enum OpenPointKind {
     Finding,
     RequirementNotMet,
     VerifyFails,
+    /// The pushed work conflicts with the branch that it is for.
+    Conflict,
+    /// The pull request's diff has changes that are not the work.
+    ForeignChanges,
     /// A finding, or a gate that has none.
     Waived,
     Withdrawn,
@@ -39,6 +43,8 @@ pub enum OpenPointKind {
     RequirementNotRun,
     NoRequirements,
     SourceNotRun,
+    /// A limit kept Foreman from checking a part of the change.
+    OverALimit,
     /// `verify` fails, but only in tests that failed before the work.
     OldFailures,
     OlderDependency,
@@ -97,7 +103,9 @@ pub fn open_points(timeline: &Timeline) -> Vec<OpenPoint> {
         points.extend(about_failing_verify(ending, observed));
         points.extend(about_no_requirements(timeline, ending, observed));
         points.extend(about_unrun_source(timeline, ending));
+        points.extend(about_limits(timeline, ending));
         points.extend(about_dependencies(&observed.dependencies));
+        points.extend(about_the_merge(timeline, ending));
     }
     // A run in a person's own agent just ends, with no verdict.
     let outcome = timeline.ending().map(|ending| ending.outcome);
@@ -293,16 +301,48 @@ fn about_unrun_source(timeline: &Timeline, ending: &RunSummary) -> Option<OpenPo
         paths.extend(proof.unrun.iter().flat_map(|it| &it.paths));
     }
     // A run that tries for no proof has these files in the record of its last inspection.
-    let inspection = timeline.last(|event| match event {
-        Event::Inspected(inspection) => Some(inspection),
-        _ => None,
-    });
-    let unrun = inspection.and_then(|it| it.unrun.as_ref());
+    let unrun = last_inspection(timeline).and_then(|it| it.unrun.as_ref());
     paths.extend(unrun.iter().flat_map(|it| &it.paths));
     paths.sort();
     paths.dedup();
     let title = "Source that `verify` was not seen to run";
     (!paths.is_empty()).then(|| OpenPoint::new(OpenPointKind::SourceNotRun, title).naming(paths))
+}
+
+fn last_inspection(timeline: &Timeline) -> Option<&Inspection> {
+    timeline.last(|event| match event {
+        Event::Inspected(inspection) => Some(&**inspection),
+        _ => None,
+    })
+}
+
+/// A point for each part of the change that a limit kept Foreman from checking.
+fn about_limits(timeline: &Timeline, ending: &RunSummary) -> Vec<OpenPoint> {
+    // If the ending has no results, the last inspection was of earlier work.
+    let inspection = last_inspection(timeline).filter(|_| ending.observed.is_some());
+    let gaps = inspection.iter().flat_map(|it| &it.over_a_limit);
+    gaps.map(|gap| OpenPoint {
+        detail: Some(gap.to_string()),
+        ..OpenPoint::new(OpenPointKind::OverALimit, "Not fully checked")
+    })
+    .collect()
+}
+
+/// What stands between finished work and its merge, as that was seen after the push.
+fn about_the_merge(timeline: &Timeline, ending: &RunSummary) -> Vec<OpenPoint> {
+    use OpenPointKind as Kind;
+
+    let (Outcome::Finish, Some(saved)) = (ending.outcome, timeline.saved()) else {
+        return Vec::new();
+    };
+    let merge = &saved.mergeability;
+    let mut points = vec![
+        OpenPoint::new(Kind::Conflict, "Conflict with the base").naming(&merge.conflicts),
+        OpenPoint::new(Kind::ForeignChanges, "Changes that are not the work")
+            .naming(&merge.foreign_files),
+    ];
+    points.retain(|point| !point.names.is_empty());
+    points
 }
 
 /// One point for the packages that are older now, and one for those that are new.

@@ -43,6 +43,10 @@ pub(super) fn after_the_open_points(timeline: &Timeline) -> Vec<ReportSection> {
     let nothing_observed = Observed::default();
     let observed = ending.observed.as_ref().unwrap_or(&nothing_observed);
     let gap = |gap: &String| ReportEntry::new(Tone::Neutral, "", ReportLine::own(gap));
+    // A gap that is an open point has been shown already.
+    let points = open_points(timeline);
+    let mut gaps = ending.unchecked.clone();
+    gaps.retain(|gap| points.iter().all(|it| it.detail.as_ref() != Some(gap)));
     let mut sections = vec![
         section("Requirements", &observed.requirements, requirement),
         section("Caught by a probe, and fixed", &observed.fixed, |it| {
@@ -54,7 +58,7 @@ pub(super) fn after_the_open_points(timeline: &Timeline) -> Vec<ReportSection> {
         },
         section("Lines that no test protects", observed.unprotected(), note),
         section("Notes on changed checks", &observed.notes, note),
-        section("What nobody checked", &ending.unchecked, gap),
+        section("What nobody checked", &gaps, gap),
     ];
     sections.retain(|section| !section.entries.is_empty());
     sections

@@ -17,8 +17,8 @@ use crate::{
     judge::Judge,
     logging,
     model::{
-        Actor, Continues, Event, FORMAT, Finding, Mode, Outcome, Question, Start, TreeId,
-        TreeState, VerifierInfo,
+        Actor, Continues, Event, FORMAT, Finding, Mergeability, Mode, Outcome, Question, Start,
+        TreeId, TreeState, VerifierInfo,
     },
     network::Proxy,
     observe::AgentInstructions,
@@ -80,7 +80,7 @@ pub struct RestrictedNetwork {
 
 /// What the supervisor asks of whatever takes the work off the machine, such as a push to GitHub.
 ///
-/// Each method but `terms` may block, since it is called off the async runtime's thread.
+/// Each method that is given the repository may block, since it is called off the async runtime's thread.
 pub trait Deliver: Send + Sync {
     /// Returns sentences for the worker, on how to hand in its work.
     fn terms(&self) -> Vec<String>;
@@ -94,6 +94,9 @@ pub trait Deliver: Send + Sync {
     /// Delivers the work. A run finishes only after this, and after an error it asks a person
     /// instead. A second call adds what the first had no time for.
     fn deliver(&self, order: &DeliveryOrder) -> Result<()>;
+
+    /// Returns what was seen to stand in the way of merging the finished work that was delivered.
+    fn last_mergeability(&self) -> Mergeability;
 }
 
 /// The work to deliver.

@@ -76,6 +76,9 @@ impl SaveReport {
         saved.left_out = lines(context, missing);
         saved.elsewhere = lines(context, self.elsewhere());
         saved.lost = lines(context, self.losses.iter().map(Loss::to_string).collect());
+        if let Some(delivery) = &context.delivery {
+            saved.mergeability = delivery.last_mergeability();
+        }
         if !self.problems.is_empty() {
             saved.problem = Some(context.redactor.clean(&self.problems.join("\n")));
         }

@@ -75,8 +75,11 @@ fn with_a_question() -> Action {
 fn after_a_squash_of_its_base_the_work_goes_into_main_and_says_what_else_the_diff_shows() {
     let mut action = on_a_feature();
     let work = format!("{FIX}; echo more >>feature.txt");
-    deleted_during_the_run(&mut action, SQUASH, &work).ends("FINISH", 0);
+    let step = deleted_during_the_run(&mut action, SQUASH, &work).ends("FINISH", 0);
     assert_eq!(action.issue(1)["base"]["ref"], "main");
+    // The check and the output `open-points` count these as the pull request does.
+    let points = ["Conflict with the base", "Changes that are not the work"];
+    assert_has(&step.summary(), &points);
     assert_has(
         &action.body(1),
         &[

@@ -23,6 +23,9 @@ fn unreadable_rules_a_long_diff_and_a_long_reply_can_each_be_read_whole() {
     assert_lacks(&project.note("verifier-1"), &["+Line 30000."]);
     assert_has(&project.note("whole-diff"), &["+Line 30000.", "+42"]);
     assert_has(&run.report(), &["The diff is longer than", "web/huge.py"]);
+    let open = run.result["open_points"].to_string();
+    assert_has(&open, &["over-a-limit", "looked for in `web/huge.py`"]);
+    assert_lacks(&open, &["The diff is longer than"]);
     assert_has(run.result["reply"].as_str().unwrap(), &["reply-1.md"]);
     assert_has(&run.file("reply-1.md"), &["Result 1.\n", "Result 2000."]);
 }
@@ -36,9 +39,8 @@ fn no_item_of_a_long_verdict_is_dropped_and_unlisted_findings_are_counted() {
     let worker = format!("{FIX}; for n in $(seq 501); do echo \"a$n = 1 # noqa\" >a$n.py; done");
     project.agent(&worker, &format!("echo '{verdict}'"));
     let run = project.set("max-resumes", "0").run().exits(3);
-    assert_has(&run.result["open_points"].to_string(), &["The last one"]);
     assert_has(
-        &run.result["unchecked"].to_string(),
-        &["Only 500 of the 501 findings"],
+        &run.result["open_points"].to_string(),
+        &["The last one", "Only 500 of the 501 findings"],
     );
 }
