@@ -10,7 +10,10 @@
 //! The *base* is the commit that the work is measured from, and *upstream* the branch that it is
 //! meant for.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cell::LazyCell,
+    collections::{HashMap, HashSet},
+};
 
 use anyhow::Result;
 use bstr::{BString, ByteSlice};
@@ -52,7 +55,7 @@ struct WorkSince {
     changes: Vec<Change>,
     /// The new sides of `changes`.
     written: HashSet<Entry>,
-    added_lines: Vec<String>,
+    added_lines: HashSet<String>,
 }
 
 impl PeoplesCommits {
@@ -65,9 +68,12 @@ impl PeoplesCommits {
         let accepted = objects.merge_base(head, accepted).ok();
         let before_the_run = commits_beyond_upstream(repo, &objects, &repo.base);
         let mut since_the_base = repo.own_commits(&objects, head);
-        let was_rebased = since_the_base
-            .first()
-            .is_some_and(|first| objects.parent(first, 0).as_ref() != Some(&repo.base));
+        let rebased_at = match since_the_base.first() {
+            Some(first) if objects.parent(first, 0).as_ref() != Some(&repo.base) => {
+                Some(objects.commit(first)?.time().seconds())
+            }
+            _ => None,
+        };
         since_the_base.reverse();
         let newest_first = since_the_base.iter().map(|id| (id, false));
         let newest_first = newest_first.chain(before_the_run.iter().rev().map(|id| (id, true)));
@@ -75,7 +81,7 @@ impl PeoplesCommits {
         let mut all = Vec::new();
         let mut last_to_write = HashMap::<BString, &CommitId>::new();
         for (commit, is_in_the_base) in newest_first {
-            if !is_a_persons(&objects.commit(commit)?, was_rebased) {
+            if !is_a_persons(&objects.commit(commit)?, rebased_at) {
                 continue;
             }
             let mut latest = HashMap::new();
@@ -98,26 +104,35 @@ impl PeoplesCommits {
 
     /// A loss for each file in which `work` undoes a person's commit.
     pub(super) fn losses(&self, repo: &Repo, work: &TreeState) -> Result<Vec<Loss>> {
+        if self.0.is_empty() {
+            return Ok(Vec::new());
+        }
         let objects = repo.objects()?;
+        // If the work's history cannot be read, every commit counts as dropped from it.
+        let dropped = objects.commits_not_in(&[&work.head], &repo.opened.head);
+        let dropped = dropped.ok().map(HashSet::<_>::from_iter);
+        let written = self.0.iter().filter(|it| it.change.new.is_some());
+        let peoples_files: HashSet<_> = written.map(|it| &it.change.path).collect();
         let mut since = HashMap::<&CommitId, WorkSince>::new();
         let mut losses = Vec::new();
         for of_one_commit in self.0.chunk_by(|one, next| one.commit == next.commit) {
             let first = &of_one_commit[0];
-            let is_dropped = !objects.has_in_history(&work.head, &first.commit);
+            let is_dropped = dropped.as_ref().is_none_or(|it| it.contains(&first.commit));
             // All of a person's own pull request is theirs, and the job may well be to take some of
             // it out. The verifier sees that in the diff. Only a reset is seldom meant.
             if first.is_in_the_base && !is_dropped {
                 continue;
             }
+            let moved = LazyCell::new(|| moved_lines(&objects, of_one_commit, &peoples_files));
             for it in of_one_commit {
                 if !since.contains_key(&it.accepted_in) {
                     let done = WorkSince::read(repo, &objects, &it.accepted_in, work)?;
                     since.insert(&it.accepted_in, done);
                 }
                 let done = &since[&it.accepted_in];
-                if let Some(lines) = done.lost_lines(&objects, &it.change, work, is_dropped) {
-                    losses.push(it.loss(lines));
-                }
+                let was_moved = |line: &str| it.change.old.is_none() && moved.contains(line);
+                let lost = done.lost_lines(&objects, &it.change, work, is_dropped, was_moved);
+                losses.extend(lost.map(|lines| it.loss(lines)));
             }
         }
         Ok(losses)
@@ -149,20 +164,22 @@ impl WorkSince {
         let changes = objects.changes(&tree, &work.tree)?;
         Ok(Self {
             written: changes.iter().filter_map(|it| it.new).collect(),
-            added_lines: uncommitted::added_lines(objects, &changes),
+            added_lines: HashSet::from_iter(uncommitted::added_lines(objects, &changes)),
             tree,
             changes,
         })
     }
 
     /// How many lines of a person's `change` the work has undone since, or `None` if it has undone
-    /// nothing. `is_dropped` says that the work's history lacks their commit.
+    /// nothing. `is_dropped` says that the work's history lacks their commit, and `was_moved` that
+    /// they only brought a line there from another file.
     fn lost_lines(
         &self,
         objects: &Objects,
         change: &Change,
         work: &TreeState,
         is_dropped: bool,
+        was_moved: impl Fn(&str) -> bool,
     ) -> Option<usize> {
         // The changes are in order of path, and a file that is not among them has lost nothing.
         let by_path = |it: &Change| it.path.cmp(&change.path);
@@ -174,8 +191,10 @@ impl WorkSince {
         // A line that was gone already is excused in the same way as one that has moved.
         let (theirs, accepted) = (objects.text(change.new), objects.text(old));
         let (theirs, accepted) = (lost_lines::line_set(theirs), lost_lines::line_set(accepted));
-        let excused = theirs.difference(&accepted).chain(&self.added_lines);
-        let excused: HashSet<_> = excused.map(String::as_str).collect();
+        let mut excused: HashSet<_> = theirs.iter().map(String::as_str).collect();
+        excused.retain(|line| {
+            !accepted.contains(*line) || self.added_lines.contains(*line) || was_moved(line)
+        });
         let fate_in = |tree| uncommitted::fate(objects, change, tree, &excused, is_dropped);
         match (fate_in(&self.tree), fate_in(&work.tree)) {
             (LineFate::Lost(before), LineFate::Lost(lines)) if lines <= before => None,
@@ -185,6 +204,20 @@ impl WorkSince {
             _ => None,
         }
     }
+}
+
+/// The lines of the files that one `commit` deletes, but for `peoples_files`. Renaming a file does
+/// not make its lines a person's, and nor does it take from them what they wrote.
+fn moved_lines(
+    objects: &Objects,
+    commit: &[CommittedChange],
+    peoples_files: &HashSet<&BString>,
+) -> HashSet<String> {
+    let changes = commit.iter().map(|it| &it.change);
+    let deleted = changes.filter(|it| it.new.is_none() && !peoples_files.contains(&it.path));
+    deleted
+        .flat_map(|it| lost_lines::line_set(objects.text(it.old)))
+        .collect()
 }
 
 /// The commits of `head` that upstream lacks, oldest first. There are none if its tip is unknown.
@@ -232,8 +265,9 @@ fn own_changes(repo: &Repo, objects: &Objects, commit: &CommitId) -> Vec<Change>
 /// Foreman is the committer of all that it pushes, whichever author the worker names. A commit that
 /// GitHub has signed for it has the token's account as its author, and only an app's token gets a
 /// signature. A person is the committer of Foreman's work either because they amended it, or
-/// because the whole branch `was_rebased`, which adds nothing of theirs.
-fn is_a_persons(commit: &git2::Commit, was_rebased: bool) -> bool {
+/// because they rebased the whole branch, which adds nothing of theirs. `rebased_at` is the time of
+/// that, in seconds, and it explains no commit that was written later.
+fn is_a_persons(commit: &git2::Commit, rebased_at: Option<i64>) -> bool {
     let (author, committer) = (commit.author(), commit.committer());
     if is_foreman(&committer) {
         return false;
@@ -241,6 +275,7 @@ fn is_a_persons(commit: &git2::Commit, was_rebased: bool) -> bool {
     if !is_foreman(&author) && !is_an_app(&author) {
         return true;
     }
+    let was_rebased = rebased_at.is_some_and(|time| author.when().seconds() <= time);
     !was_rebased && !is_an_app(&committer) && committer.name_bytes() != GITHUB.as_bytes()
 }
 
@@ -297,6 +332,7 @@ mod tests {
     }
 
     const ADDS: &str = "printf 'mine = 1\nalso this\n' >mine.py; ann";
+    const RENAMES: &str = "git mv fix.py new.py; echo three >>new.py; ann";
     const EDITS: &str = "sed -i s/10/30/ old.py; by Ann GitHub";
 
     #[test]
@@ -323,6 +359,21 @@ mod tests {
                 EDITS,
                 "git reset -q --hard HEAD~; sed -i s/10/60/ old.py",
                 "old.py",
+            ),
+            (RENAMES, "sed -i /three/d new.py", "new.py"),
+            (RENAMES, "git reset -q --hard HEAD~", "fix.py new.py"),
+            (
+                &format!("{ADDS}; git mv mine.py moved.py; ann"),
+                "rm moved.py",
+                "moved.py",
+            ),
+            // A later run's commit is amended, on a branch that was rebased before that.
+            (
+                "on_main 'echo new >main.py'; git rebase -q main; echo more >more.py
+                by Foreman Foreman --date=2090-01-01; echo mine >>more.py
+                git commit -qa --amend --no-edit",
+                "sed -i /mine/d more.py",
+                "more.py",
             ),
             // An earlier run undid it, and nobody has approved that.
             (&format!("{ADDS}; rm mine.py; foreman"), "true", "mine.py"),
@@ -355,6 +406,7 @@ mod tests {
                 "sed -i s/30/60/ old.py; git mv mine.py moved.py; rm fix.py",
             ),
             (ADDS, "sed -i s/1/2/ mine.py"),
+            (RENAMES, "sed -i /one/d new.py"),
             (
                 &format!(
                     "{ADDS}; rm dead.py; ann; git checkout base -- dead.py; sed -i /also/d mine.py; foreman; git tag -f accepted"

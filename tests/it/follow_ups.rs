@@ -231,6 +231,54 @@ fn a_commit_on_the_saved_branch_is_kept_whenever_it_is_pushed() {
 
 #[test]
 #[ignore = "makes many runs"]
+fn a_conflicting_push_to_the_saved_branch_is_kept_and_named() {
+    let mut action = Action::new(Project::new());
+    action.project.set("max-resumes", "0").worker("touch half");
+    let branch = action.dispatch().ends("ESCALATE", 3).output("branch");
+    let push = push_of_a_person(&action, &branch);
+    let remote = action.github.remote.display();
+    action.project.sh(&format!("chmod -R a+rwX {remote}"));
+    action
+        .project
+        .worker(&format!("{FIX}; echo other >mine.txt; {push}"));
+    let step = action.comment(1, "writer", "/foreman Go on.");
+    let spare = step.ends("ESCALATE", 3).output("branch");
+    assert_has(&action.body(1), &[&branch, &spare, "lacks their commits"]);
+    action.project.worker("true");
+    action
+        .comment(1, "writer", "/foreman Yours is right.")
+        .ends("FINISH", 0);
+    let mine_on = |branch| action.github.git(&format!("show {branch}:mine.txt"));
+    assert_eq!([mine_on(&branch), mine_on(&spare)], ["mine", "other"]);
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn a_merge_of_the_base_is_a_follow_up_but_not_beside_a_stash() {
+    let (mut action, _) = in_review();
+    action.project.set("max-resumes", "0");
+    action.project.sh(&push_of_a_person(&action, "main"));
+    let merge = "git merge -q --no-edit origin/main";
+    action
+        .project
+        .worker(&format!("{merge}; echo news >NEWS; git stash -qu"));
+    let step = action.comment(1, "writer", "/foreman Merge, and add news.");
+    let saved = step.ends("ESCALATE", 3).output("branch");
+    assert_eq!(files(&action, &saved), "NEWS\nanswer.txt");
+    action.github.git(&format!("show {saved}:mine.txt"));
+
+    let (mut action, _) = in_review();
+    action.project.sh(&push_of_a_person(&action, "main"));
+    action.project.worker(merge);
+    let step = action.comment(1, "writer", "/foreman Merge the base.");
+    assert_has(&step.ends("FINISH", 0).output("reason"), &["only a merge"]);
+    let prompt = action.project.note("verifier-1");
+    assert_has(&prompt, &["has only merged"]);
+    assert_lacks(&prompt, &["changed nothing"]);
+}
+
+#[test]
+#[ignore = "makes many runs"]
 fn undoing_a_persons_commit_needs_an_approval_which_holds_from_then_on() {
     let (mut action, branch) = in_review();
     action.project.sh(&push_of_a_person(&action, &branch));

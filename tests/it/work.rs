@@ -81,7 +81,12 @@ fn the_worker_is_told_where_its_work_is_and_no_verifier_can_pass_nothing_for_it(
             .set("verify", "true")
             .set("allow-no-changes", "true");
         project.worker(&format!("if [ $FOREMAN_TURN = 1 ]; then {script}; fi"));
-        let run = project.run().escalates("no-progress");
+        // A worker that leaves its own reset as it is has only tried something out.
+        let run = if place.ends_with("reset") {
+            project.run().exits(0)
+        } else {
+            project.run().escalates("no-progress")
+        };
         assert_has(&project.note("worker-2"), &["Changes to answer.txt", place]);
         let patch = run.result["elsewhere"][0]
             .as_str()
@@ -94,6 +99,22 @@ fn the_worker_is_told_where_its_work_is_and_no_verifier_can_pass_nothing_for_it(
             run.dir().display()
         ));
     });
+}
+
+#[test]
+#[ignore = "makes many runs"]
+fn a_stash_of_an_earlier_run_is_still_work_after_a_resume() {
+    let mut project = Project::new();
+    project.set("verify", "true").set("max-resumes", "0");
+    project.worker(&format!(
+        "if grep -q Unstash $NOTES/worker-1; then git stash pop -q
+        elif [ -z \"$(git stash list)\" ]; then {FIX}; git stash -q; fi"
+    ));
+    project.run().exits(3);
+    project.resume(&["--answer", "Go on."]).exits(3);
+    let run = project.resume(&["--answer", "Unstash it."]).exits(0);
+    assert_has(&run.file("work.patch"), &["+42"]);
+    assert_lacks(&run.report(), &["stash of yours"]);
 }
 
 #[test]

@@ -67,10 +67,14 @@ pub(super) fn left_by_earlier_runs(project: &Project) -> Vec<TreeId> {
 /// It is a finding if it is all that the run has to show. Beside new work in the checkout, a stash
 /// or a branch may well be an experiment that failed, and is only a note. So is what was
 /// `left_earlier`, beside the work of those earlier runs.
+///
+/// What the worker has reset is a finding only once, and then joins `reported_resets`. A worker that
+/// is told of it and leaves it has meant to, and has no way to remove it further.
 pub(super) fn work_elsewhere(
     session: &Session,
     work: &TreeState,
     left_earlier: &[TreeId],
+    reported_resets: &mut Vec<TreeId>,
 ) -> Result<CheckoutFindings> {
     let repo = &session.repo;
     let objects = repo.objects()?;
@@ -92,11 +96,16 @@ pub(super) fn work_elsewhere(
         } else {
             work.has_new_changes()
         };
-        if !is_beside_work {
-            findings.push(finding);
-        } else if !found.place.is_discarded() {
+        match (is_beside_work, found.place.is_discarded()) {
+            (false, false) => findings.push(finding),
+            (true, false) => notes.push(finding),
+            (false, true) if reported_resets.contains(&found.work.tree) => notes.push(finding),
+            (false, true) => {
+                reported_resets.push(found.work.tree);
+                findings.push(finding);
+            }
             // What the worker has reset in favour of other work is not worth a reminder.
-            notes.push(finding);
+            (true, true) => {}
         }
     }
     // These are the files that were left out when the checkout was last read into a tree.

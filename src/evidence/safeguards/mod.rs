@@ -10,7 +10,7 @@ mod missing;
 mod source_ignored;
 mod unwanted;
 
-use std::{collections::BTreeSet, time::SystemTime};
+use std::{collections::BTreeSet, sync::Mutex, time::SystemTime};
 
 use anyhow::Result;
 
@@ -19,6 +19,7 @@ use crate::{
     evidence::project::Project,
     model::{TreeId, TreeState},
     repo::submodules::{self, Unshared},
+    util::lock,
 };
 
 /// What the checkout held before the worker started, beyond the files that git tracks.
@@ -31,6 +32,8 @@ pub struct Safeguards {
     ignored: BTreeSet<String>,
     /// The work that the workers of earlier runs have left in stashes, branches and worktrees.
     left_earlier: Vec<TreeId>,
+    /// The work that the worker has reset, and that an earlier search has reported.
+    reported_resets: Mutex<Vec<TreeId>>,
 }
 
 /// What the checkout and its history show about the work.
@@ -58,6 +61,7 @@ impl Safeguards {
             unshared,
             ignored: source_ignored::users_files(project),
             left_earlier: missing::left_by_earlier_runs(project),
+            reported_resets: Mutex::default(),
         }
     }
 
@@ -78,7 +82,8 @@ impl Safeguards {
         // a check of existing work.
         if let Some(session) = &project.session {
             findings.extend(missing::uncommitted_lost(session, work)?);
-            let elsewhere = missing::work_elsewhere(session, work, &self.left_earlier)?;
+            let resets = &mut lock(&self.reported_resets);
+            let elsewhere = missing::work_elsewhere(session, work, &self.left_earlier, resets)?;
             findings.extend(elsewhere.findings);
             notes = elsewhere.notes;
         }

@@ -57,6 +57,8 @@ pub(super) const UNCHANGED: &str = "The agent changed nothing. Pass only if the 
 pub(super) const ONLY_EARLIER_WORK: &str = "The agent changed nothing in this run: all of the diff is from earlier \
     runs. Pass only if the job, with the latest answer or request in it, needs no further change: the earlier work \
     does all of it already, or it asked only for an answer, and the agent's reply gives that.";
+pub(super) const ONLY_A_MERGE: &str = "In this run the agent has only merged the base branch: all of the diff is from \
+    earlier runs. Pass only if the job, with the latest answer or request in it, needs no change beyond that merge.";
 pub(super) const CONTINUED: &str = "This run went on from earlier work. `diff` has all of the work, and \
     `changes_of_this_run` what the agent did after the latest answer or request in the job. Check that this is carried \
     out, and that it undoes nothing which the job still needs.";

@@ -72,7 +72,9 @@ pub fn prompt(
     paragraphs.extend(long_diff.as_deref());
     paragraphs.extend(project.not_fetched.as_deref());
     let of_this_run = changes_of_this_run(project, order)?;
-    if order.work.is_only_earlier_work {
+    if order.work.is_only_earlier_work && order.work.tree != repo.opened.tree {
+        paragraphs.push(instructions::ONLY_A_MERGE);
+    } else if order.work.is_only_earlier_work {
         paragraphs.push(instructions::ONLY_EARLIER_WORK);
     } else if !of_this_run.is_empty() {
         paragraphs.push(instructions::CONTINUED);

@@ -309,7 +309,10 @@ fn passed_every_gate(facts: &Facts) -> &'static str {
         };
     }
     if facts.work.is_only_earlier_work {
-        return "The earlier work needed no further change, and every gate passed.";
+        return match facts.work.merged {
+            Some(_) => "The earlier work needed only a merge of the base, and every gate passed.",
+            None => "The earlier work needed no further change, and every gate passed.",
+        };
     }
     match facts.evidence() {
         Some(Evidence::Proven) => {
