@@ -358,7 +358,9 @@ fn a_command_that_cannot_be_carried_out_gets_one_reply_that_says_why() {
             action.on("issue_comment", &event);
         }
         assert_has(&action.last_comment(), &[reply]);
-        assert_eq!(action.github.state().comments.len(), 1);
+        // A run that has begun also keeps its request in a comment.
+        let comments = if *reply == "oops" { 2 } else { 1 };
+        assert_eq!(action.github.state().comments.len(), comments);
     });
 }
 
