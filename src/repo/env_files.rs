@@ -18,6 +18,10 @@ const MAX_FILE_BYTES: usize = 1 << 20;
 /// How many levels are searched below a linked directory outside the project, which may be a whole
 /// disk.
 const LEVELS_BEHIND_A_LINK: usize = 2;
+/// How many entries are read of one directory above the project, and of all those behind links.
+const MAX_ENTRIES_OUTSIDE: usize = 5000;
+/// These are found above the project even in a directory that is too large to list.
+const USUAL_NAMES: [&str; 3] = [".env", ".env.local", ".envrc"];
 
 /// What the search needs of one directory.
 #[derive(Default)]
@@ -32,11 +36,17 @@ struct SearchedDir {
 pub fn below(root: &Path, max_entries: usize) -> Vec<PathBuf> {
     let (mut found, mut followed) = (Vec::new(), BTreeSet::new());
     let mut pending = VecDeque::from([(root.to_owned(), usize::MAX)]);
-    let mut entries_left = max_entries;
+    let (mut entries_left, mut entries_left_outside) = (max_entries, MAX_ENTRIES_OUTSIDE);
     while entries_left > 0
         && let Some((dir, levels_left)) = pending.pop_front()
     {
-        let listing = list(&dir, entries_left);
+        let listing = if levels_left > LEVELS_BEHIND_A_LINK {
+            list(&dir, entries_left)
+        } else {
+            let listing = list(&dir, entries_left.min(entries_left_outside));
+            entries_left_outside -= listing.entries;
+            listing
+        };
         entries_left -= listing.entries;
         found.extend(listing.env_files);
         let Some(levels_left) = levels_left.checked_sub(1) else {
@@ -58,7 +68,18 @@ pub fn below(root: &Path, max_entries: usize) -> Vec<PathBuf> {
 /// The environment files in the directories above `root`, where direnv and dotenv also look.
 pub(super) fn above(root: &Path) -> impl Iterator<Item = PathBuf> {
     let dirs = root.ancestors().skip(1);
-    dirs.flat_map(|dir| list(dir, usize::MAX).env_files)
+    dirs.flat_map(|dir| {
+        let usual = USUAL_NAMES.map(|name| dir.join(name));
+        let usual = usual.into_iter().filter(|file| file.is_file());
+        usual.chain(list(dir, MAX_ENTRIES_OUTSIDE).env_files)
+    })
+}
+
+/// The environment files nearest to the top of the checkout at `root`, each with its text.
+pub(super) fn nearest(root: &Path, max_entries: usize) -> Vec<(PathBuf, String)> {
+    let files = below(root, max_entries).into_iter();
+    let with_text = |file: PathBuf| Some((file.strip_prefix(root).ok()?.into(), read(&file)?));
+    files.filter_map(with_text).collect()
 }
 
 /// The text of an environment file. It is `None` for a pipe, a large file or one that is closed to
@@ -76,7 +97,10 @@ pub(super) fn read(file: &Path) -> Option<String> {
 
 /// Without its zero bytes, UTF-16 that lacks a byte order mark is readable as far as it is ASCII.
 pub(super) fn decode(bytes: &[u8]) -> String {
-    text::lossy(bytes).replace('\0', "").replace('\r', "\n")
+    text::lossy(bytes)
+        .replace('\0', "")
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 /// Reads up to `max_entries` entries of `dir`. A service's directory may be closed to Foreman, or

@@ -87,8 +87,10 @@ pub fn all_files(repo: &Repo) -> Result<Vec<(PathBuf, Metadata)>> {
 /// Whether the name of a directory above the ignored file hints that a tool wrote it, as `out` does.
 pub fn may_be_output(path: &Path) -> bool {
     let dirs = path.parent().into_iter().flatten();
+    // Real builds and packages are never listed, so here such a name is the user's own choice.
+    let is_a_hint = |known: KnownName| known.kind == PathKind::Cache || !is_made_again(known);
     dirs.map(|name| name.to_string_lossy())
-        .any(|name| name == "bin" || paths::of_dir(&name).is_some())
+        .any(|name| name == "bin" || paths::of_dir(&name).is_some_and(is_a_hint))
 }
 
 /// Whether the user should hear that the ignored file at `path` has changed, or `is_gone`.
@@ -121,7 +123,13 @@ fn small_files_at(top: &Path) -> Vec<SmallFile> {
 /// The entry at `top` and all below it, but for what a tool wrote.
 fn entries_at(top: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
     let walk = WalkDir::new(top).follow_root_links(false).into_iter();
-    let wanted = walk.filter_entry(|entry| !is_output(entry.path(), entry.file_type().is_dir()));
+    let top_name = top.file_name().unwrap_or_default().to_string_lossy();
+    let is_the_users = paths::of_dir(&top_name).is_none();
+    let wanted = walk.filter_entry(move |entry| {
+        // `target/` is a build if git ignores it by that name, and not if it is in the user's `data/`.
+        let is_in_doubt = is_the_users && entry.depth() > 0;
+        !is_output(entry.path(), entry.file_type().is_dir(), is_in_doubt)
+    });
     wanted.filter_map(|entry| {
         // A service's files may be closed to Foreman, or gone by now. Neither should end a run.
         let path = entry
@@ -133,14 +141,19 @@ fn entries_at(top: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
     })
 }
 
-/// Whether a tool wrote the ignored file or directory at `path`.
-fn is_output(path: &Path, is_dir: bool) -> bool {
+/// Whether a tool wrote the ignored file or directory at `path`. If it `is_in_doubt`, a name that a
+/// person might choose too does not count.
+fn is_output(path: &Path, is_dir: bool, is_in_doubt: bool) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let counts = |known: KnownName| {
+        let is_sure = known.certainty == Certainty::Always || name.starts_with('.');
+        is_made_again(known) && (is_sure || !is_in_doubt)
+    };
     if !is_dir {
-        return paths::of_file(&name).is_some_and(is_made_again);
+        return paths::of_file(&name).is_some_and(counts);
     }
     let has_entry = |name: &str| path.join(name).exists();
-    paths::of_dir(&name).is_some_and(is_made_again)
+    paths::of_dir(&name).is_some_and(counts)
         || paths::is_made_by_a_tool(&name)
         // A marker is an entry, such as `pyvenv.cfg`, that shows what its directory is.
         || paths::by_marker(has_entry).is_some()
@@ -186,7 +199,8 @@ mod tests {
         let file = dir.path().join(path);
         fs_err::create_dir_all(file.parent().unwrap()).unwrap();
         fs_err::write(&file, "x").unwrap();
-        !small_files_at(dir.path()).is_empty()
+        let top = path.split('/').next().unwrap();
+        !small_files_at(&dir.path().join(top)).is_empty()
     }
 
     #[test]
@@ -202,8 +216,24 @@ mod tests {
             "env/conda-meta/history",
             "build/a.js",
             ".next/a.js",
+            "data/node_modules/a.js",
+            "data/.cache/a",
+            "data/target/CACHEDIR.TAG",
+            "out/build/a.js",
         ] {
             assert!(!is_copied(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_directory_of_the_users_is_no_build_for_its_name_alone() {
+        for path in [
+            "data/target/a",
+            "data/coverage/a",
+            "data/vendor/a",
+            "notes/build/a",
+        ] {
+            assert!(is_copied(path) && !may_be_output(Path::new(path)), "{path}");
         }
     }
 

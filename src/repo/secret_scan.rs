@@ -9,10 +9,10 @@
 //! it began from.
 
 use std::{
-    cell::RefCell,
+    cell::{OnceCell, RefCell},
     collections::{BTreeSet, HashMap, HashSet},
     ops::Range,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use aho_corasick::AhoCorasick;
@@ -20,6 +20,8 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{
+    env_files,
+    env_secrets::EnvSecrets,
     objects::{Change, Entry, Objects},
     repository::Repo,
 };
@@ -39,6 +41,8 @@ pub enum SecretPlace {
         path: String,
         line: usize,
         commit: Option<CommitId>,
+        /// The environment file and the line that the secret comes from, if that is known.
+        source: Option<(PathBuf, usize)>,
     },
     /// In the message or the header of a commit.
     Message(CommitId),
@@ -63,6 +67,8 @@ pub struct SecretScanner<'a> {
     is_committed: RefCell<HashMap<Vec<u8>, bool>>,
     /// The lines of secrets that are still to be looked up.
     noted_lines: RefCell<BTreeSet<Vec<u8>>>,
+    /// The checkout's environment files with their text, read when the first secret is found.
+    env_files: OnceCell<Vec<(PathBuf, String)>>,
 }
 
 impl<'a> SecretScanner<'a> {
@@ -75,6 +81,7 @@ impl<'a> SecretScanner<'a> {
             redactor,
             is_committed: RefCell::default(),
             noted_lines: RefCell::default(),
+            env_files: OnceCell::new(),
         })
     }
 
@@ -115,6 +122,7 @@ impl<'a> SecretScanner<'a> {
                     path: change.name().into_owned(),
                     line,
                     commit: commit.cloned(),
+                    source: self.source_of_first_secret(&change),
                 });
             }
         }
@@ -189,6 +197,21 @@ impl<'a> SecretScanner<'a> {
             return Some(before_it.find_iter("\n").count() + 1);
         }
         self.has_a_secret_name(change).then_some(1)
+    }
+
+    /// The other environment file that has the first new secret of `change`, and the line in it.
+    fn source_of_first_secret(&self, change: &Change) -> Option<(PathBuf, usize)> {
+        let found = self.added_secrets(change)?;
+        let secret = &found.content[found.secrets[0].clone()];
+        let read = || env_files::nearest(&self.repo.checkout.root, EnvSecrets::QUICK);
+        let files = self.env_files.get_or_init(read).iter();
+        let mut others = files.filter(|(path, _)| path != change.relative_path());
+        others.find_map(|(path, text)| {
+            let index = text
+                .lines()
+                .position(|it| it.as_bytes().contains_str(secret))?;
+            Some((path.clone(), index + 1))
+        })
     }
 
     /// Whether `change` brings a secret to its file or its name, even one that the base holds.

@@ -7,7 +7,10 @@ use std::{path::Path, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
-use super::variable::{VariableSource, in_variable};
+use super::{
+    value,
+    variable::{VariableSource, in_variable},
+};
 
 /// The endings of environment files, and of files that are one bare secret, such as `master.key`.
 const ENDINGS: [&str; 7] = [
@@ -22,6 +25,9 @@ const ENDINGS: [&str; 7] = [
 /// After `env.`, these make an environment file. Most other endings there make source code.
 const VARIANTS: &str =
     "backup bak dev development example local old prod production sample sh staging template test";
+
+/// Besides white space, these end a word in a comment or a command.
+const WORD_ENDS: &str = "\"'`“”‘’{}()[]<>,;:=";
 
 /// Captures the name and the value of the assignment that a text begins with, even in a comment.
 static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
@@ -77,16 +83,45 @@ pub fn in_env_file(text: &str) -> Vec<String> {
         return in_variable("KEY", text, VariableSource::Chosen);
     }
     let mut secrets = Vec::new();
+    let mut read_up_to = 0;
     // Each line is tried, even inside a value, so that a stray quote hides no later assignment.
     let line_starts = text.match_indices('\n').map(|(at, _)| at + 1);
     for start in [0].into_iter().chain(line_starts) {
         if let Some(found) = ASSIGNMENT.captures(&text[start..])
             && let Some(name) = name_of(&found)
         {
-            secrets.extend(in_variable(name, &value_of(&found), VariableSource::Chosen));
+            secrets.extend(in_words("", &text[read_up_to.min(start)..start]));
+            read_up_to = read_up_to.max(start + end_of_value(&found));
+            let value = value_of(&found);
+            secrets.extend(in_variable(name, &value, VariableSource::Chosen));
+            // A shell would compute this value, perhaps from a default that is written in it.
+            if value.contains("${") || value.contains("$(") {
+                secrets.extend(in_words(name, &value));
+            }
         }
     }
+    secrets.extend(in_words("", &text[read_up_to..]));
     secrets
+}
+
+/// The random-looking words of a comment, a command or an expression, each judged as the value of a
+/// variable called `name`.
+fn in_words(name: &str, text: &str) -> Vec<String> {
+    let words = text.split(|c: char| c.is_whitespace() || WORD_ENDS.contains(c));
+    words
+        .map(|word| word.trim_matches(['-', '.', '#']))
+        .filter(|word| word.bytes().all(|it| it.is_ascii_graphic()) && value::is_generated(word))
+        .flat_map(|word| in_variable(name, word, VariableSource::Chosen))
+        .collect()
+}
+
+/// Where the assignment ends, before any comment.
+fn end_of_value(found: &Captures) -> usize {
+    let comment = found.name("bare").and_then(|bare| {
+        let at = found[0].replace('\t', " ")[bare.start() - 1..].find(" #")?;
+        Some(bare.start() - 1 + at)
+    });
+    comment.unwrap_or(found[0].len())
 }
 
 /// The variable's name, or `None` for a comment such as `# Note: see below`.
@@ -133,7 +168,16 @@ mod tests {
             ("SET A=“Zq7Xk29Lm40”;", "Zq7Xk29Lm40"),
             ("$env:A = \"Zq7Xk29Lm40\"", "Zq7Xk29Lm40"),
             ("TITLE=\"My shop\nA=\"Zq7Xk29Lm40\"", "Zq7Xk29Lm40"),
-            ("# See: Zq7Xk29Lm41\nA=Zq7Xk29Lm40", "Zq7Xk29Lm40"),
+            ("# old token: Zq7Xk29Lm40.\nPORT=3000", "Zq7Xk29Lm40"),
+            ("A_HOST=db # was Zq7Xk29Lm40\nB=1", "Zq7Xk29Lm40"),
+            ("A= # was Zq7Xk29Lm40", "Zq7Xk29Lm40"),
+            ("export A_TOKEN=\"${A_TOKEN:-Zq7Xk29Lm40}\"", "Zq7Xk29Lm40"),
+            (
+                ": ${A:=Zq7Xk29Lm40}\nB_ID=${B_ID:-Zq7Xk29Lm41}",
+                "Zq7Xk29Lm40",
+            ),
+            ("[ -z \"$CI\" ] && export A=Zq7Xk29Lm40\n", "Zq7Xk29Lm40"),
+            ("# CLIENT_ID=Zq7Xk29Lm41\nA=Zq7Xk29Lm40", "Zq7Xk29Lm40"),
             ("B_PASSWORD= # ask Ann\nA=Zq7Xk29Lm40", "Zq7Xk29Lm40"),
         ] {
             assert_eq!(in_env_file(text), [secret], "{text}");

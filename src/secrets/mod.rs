@@ -15,5 +15,5 @@ mod variable;
 pub use self::{
     env_file::{in_env_file, is_env_file, is_example, is_private},
     redactor::{Redacted, Redactor, mask},
-    variable::{VariableSource, in_prose, in_variable},
+    variable::{VariableSource, in_credential, in_prose, in_variable},
 };

@@ -21,6 +21,10 @@ const MAX_PLAIN_WORD_BYTES: usize = 15;
 const MAX_NAME_BYTES: usize = 19;
 /// A part of a URL that is this long, and is no word, is its key.
 const MIN_URL_KEY_BYTES: usize = 16;
+/// The longest id in capitals and digits, such as that of a Slack channel.
+const MAX_CAPITAL_ID_BYTES: usize = 12;
+/// The longest id after a prefix that names its type. Keys with such a prefix are longer.
+const MAX_TYPED_ID_BYTES: usize = 24;
 
 /// Captures the password of a URL. A URL parser would refuse one with a `/` or a `#` in it, and
 /// JDBC's URLs.
@@ -48,6 +52,7 @@ pub fn in_variable(name: &str, value: &str, source: VariableSource) -> Vec<Strin
     // Among all of a shell's variables, a name that says nothing is no reason for suspicion.
     let kind = match NameKind::of(name) {
         NameKind::Neutral if source == VariableSource::Environment => NameKind::Ordinary,
+        NameKind::Neutral if is_an_id(name, value.trim()) => NameKind::Ordinary,
         kind => kind,
     };
     let mut secrets = in_value(kind, value.trim());
@@ -59,6 +64,35 @@ pub fn in_variable(name: &str, value: &str, source: VariableSource) -> Vec<Strin
     secrets.sort();
     secrets.dedup();
     secrets
+}
+
+/// The secrets in one of Foreman's own keys or tokens. It may well be made of words, so it is judged
+/// as a password is. With a digit in it, even a placeholder is too rare in other text to be spared.
+pub fn in_credential(value: &str) -> Vec<String> {
+    let value = value.trim();
+    let mut secrets = in_variable("PASSWORD", value, VariableSource::Environment);
+    let has_a_digit = value.contains(|c: char| c.is_ascii_digit());
+    if secrets.is_empty()
+        && has_a_digit
+        && value.len() >= MIN_SECRET_BYTES
+        && !value::is_path(value)
+    {
+        secrets.push(value.to_owned());
+    }
+    secrets
+}
+
+/// Whether `value` has the form of an id: it is short and in capitals, or it begins with its type,
+/// which `name` repeats, as in `BASE_AMI=ami-0abcdef1234567890`.
+fn is_an_id(name: &str, value: &str) -> bool {
+    let is_in_capitals = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '-';
+    let is_typed = value.split_once(['-', '_']).is_some_and(|(prefix, id)| {
+        let mut words = name.split(['_', '-', '.']);
+        words.any(|word| !word.is_empty() && word.eq_ignore_ascii_case(prefix))
+            && id.len() <= MAX_TYPED_ID_BYTES
+            && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    });
+    is_typed || (value.len() <= MAX_CAPITAL_ID_BYTES && value.chars().all(is_in_capitals))
 }
 
 /// The secrets that running text shows by their form alone, which are the passwords in its URLs.
@@ -201,6 +235,24 @@ mod tests {
     }
 
     #[test]
+    fn the_form_of_an_id_frees_no_long_value_and_none_under_the_name_of_a_secret() {
+        for (name, value) in [
+            ("SHOP_TOKEN", "C04XK29LM4P"),
+            ("SHOP_KEY", "shop_Zq7Xk29Lm40"),
+            ("SHOP", "shop_Zq7Xk29Lm40Pw81Rt53Hv4Tn86Qc17Yb"),
+            ("SHOP", "C04XK29LM4PW81RT53"),
+        ] {
+            assert_eq!(in_variable(name, value, VariableSource::Chosen), [value]);
+        }
+    }
+
+    #[test]
+    fn a_credential_is_a_secret_unless_it_is_a_placeholder_of_words_alone() {
+        assert_eq!(in_credential("dummy-judge-key-1"), ["dummy-judge-key-1"]);
+        assert!(in_credential("not-needed").is_empty());
+    }
+
+    #[test]
     fn only_the_secret_parts_of_a_larger_value_count() {
         let account = r#"{"type": "service_account", "client_secret": "Zq7-Xk29"}"#;
         for (value, expected) in [
@@ -236,6 +288,9 @@ mod tests {
             ("JWT_SECRET_KEY", "config/jwt/private.pem"),
             ("DIALECT", "PostgreSQL95Dialect"),
             ("LLM", "Qwen2.5-7B-Instruct"),
+            ("SLACK_CHANNEL", "C04XK29LM4P"),
+            ("AMI", "ami-0abcdef1234567890"),
+            ("STRIPE_PRICE_PRO", "price_1Zq7Xk29Lm40Pw81Rt53Hv4T"),
             ("SINCE", "20240115T103000Z"),
             ("CDN", "d1a2b3c4d5e6f7.cloudfront.net"),
             ("TITLE", "Погода в Москве"),

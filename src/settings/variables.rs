@@ -68,15 +68,11 @@ impl Variables {
     pub fn secrets(&self) -> Vec<String> {
         let mut found = self.other_secrets.clone();
         for (name, value) in self.iter() {
-            // One of Foreman's own keys or tokens may well be made of words, so it is judged as a
-            // password is.
-            let is_credential = CREDENTIALS.iter().any(|it| it.variable == name);
-            let name = if is_credential { "PASSWORD" } else { name };
-            found.extend(secrets::in_variable(
-                name,
-                value,
-                VariableSource::Environment,
-            ));
+            found.extend(if CREDENTIALS.iter().any(|it| it.variable == name) {
+                secrets::in_credential(value)
+            } else {
+                secrets::in_variable(name, value, VariableSource::Environment)
+            });
         }
         found.sort();
         found.dedup();

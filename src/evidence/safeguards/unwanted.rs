@@ -7,6 +7,7 @@
 //! the branch that the work is for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -42,14 +43,19 @@ pub(super) fn secrets(project: &Project, work: &TreeState) -> Result<Vec<RawFind
 
 fn secret_finding(place: SecretPlace) -> RawFinding {
     match place {
-        SecretPlace::File { path, line, commit } => RawFinding {
+        SecretPlace::File {
+            path,
+            line,
+            commit,
+            source,
+        } => RawFinding {
             kind: FindingKind::Secret,
             path,
             line,
             message: match commit {
                 Some(commit) => format!("A secret is in this file, in commit {}.", commit.short()),
                 None => "A secret is in this file.".to_owned(),
-            },
+            } + &source.map(source_of_secret).unwrap_or_default(),
         },
         SecretPlace::Message(commit) => RawFinding {
             kind: FindingKind::Secret,
@@ -58,6 +64,14 @@ fn secret_finding(place: SecretPlace) -> RawFinding {
             message: format!("A secret is in the message of commit {}.", commit.short()),
         },
     }
+}
+
+fn source_of_secret((file, line): (PathBuf, usize)) -> String {
+    format!(
+        " It comes from line {line} of {}. If it is no secret, a person can commit it before the \
+         next run, as in `.env.example`.",
+        file.display()
+    )
 }
 
 /// `protected-path` and `path-not-allowed`: a change among `files` that needs a person's approval.
