@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{objects::as_path, repository::Repo};
 use crate::{
@@ -128,7 +128,7 @@ fn entries_at(top: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
     let wanted = walk.filter_entry(move |entry| {
         // `target/` is a build if git ignores it by that name, and not if it is in the user's `data/`.
         let is_in_doubt = is_the_users && entry.depth() > 0;
-        !is_output(entry.path(), entry.file_type().is_dir(), is_in_doubt)
+        !is_output(entry, is_in_doubt)
     });
     wanted.filter_map(|entry| {
         // A service's files may be closed to Foreman, or gone by now. Neither should end a run.
@@ -141,15 +141,16 @@ fn entries_at(top: &Path) -> impl Iterator<Item = (PathBuf, Metadata)> + use<> {
     })
 }
 
-/// Whether a tool wrote the ignored file or directory at `path`. If it `is_in_doubt`, a name that a
+/// Whether a tool wrote the ignored file or directory. If it `is_in_doubt`, a name that a
 /// person might choose too does not count.
-fn is_output(path: &Path, is_dir: bool, is_in_doubt: bool) -> bool {
+fn is_output(entry: &DirEntry, is_in_doubt: bool) -> bool {
+    let path = entry.path();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let counts = |known: KnownName| {
         let is_sure = known.certainty == Certainty::Always || name.starts_with('.');
         is_made_again(known) && (is_sure || !is_in_doubt)
     };
-    if !is_dir {
+    if !entry.file_type().is_dir() {
         return paths::of_file(&name).is_some_and(counts);
     }
     let has_entry = |name: &str| path.join(name).exists();

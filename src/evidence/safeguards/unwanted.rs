@@ -6,8 +6,10 @@
 //! with the "old tree": the files at the start of the run, with whatever the worker has merged of
 //! the branch that the work is for.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use anyhow::Result;
 
