@@ -56,5 +56,6 @@ mod support;
 mod user_work;
 mod verifier_agent;
 mod verifier_watch;
+mod week;
 mod work;
 mod work_properties;

@@ -26,7 +26,9 @@ pub(super) fn answer(
         move |item: &&Value| item["pull"] == number
     };
     match (request.method.as_str(), parts) {
-        ("GET", ["pulls", "7"]) => Reply::json(200, state.pull_7.clone()),
+        ("GET", ["pulls", "7"]) if state.pull_7.is_object() => {
+            Reply::json(200, state.pull_7.clone())
+        }
         ("GET" | "PATCH", ["pulls", number]) => {
             merge(&mut state.issues[index(number)], body);
             Reply::json(200, state.issues[index(number)].clone())
