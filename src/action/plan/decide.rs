@@ -50,7 +50,8 @@ pub struct PlanFacts {
     pub branch: String,
     /// Whether the step was given any secret besides the workflow's token.
     pub has_secrets: bool,
-    /// For a schedule or a label: the page of this key's open pull request.
+    /// For a schedule or a label: the page of this key's open pull request. For an answer, only of
+    /// one that is newer than the question.
     pub open_pull_url: Option<String>,
     /// For a schedule: the earlier result of this key that pauses it, as the reason for a skip.
     pub waits_for: Option<SkipReason>,
@@ -353,6 +354,9 @@ fn job_from_issue(event: &LabelEvent, settings: &Settings, facts: &PlanFacts) ->
 
 /// The run that a `/foreman` command asks for.
 fn job_from_command(context: &CommandContext, facts: &PlanFacts) -> Drafted {
+    if let Some(url) = facts.open_pull_url.clone() {
+        return Err(SkipReason::Overtaken { url });
+    }
     if let Some(question) = &context.question {
         return after_a_question(context, question);
     }

@@ -89,7 +89,15 @@ impl FactFinder<'_> {
             // matter to a job that will open a pull request. A new job on a person's pull request
             // gets that one's description, if a writer wrote it.
             Trigger::Command(context) => match (context.earlier(), &context.pull) {
-                (Some(marker), None) if marker.pull.is_none() => self.add_rejections(facts).await,
+                (Some(marker), None) if marker.pull.is_none() => {
+                    // A pull request that is newer than the question has overtaken it, and somebody
+                    // has reopened the issue since. An older one was there when the question came.
+                    let asked_on = context.request.issue;
+                    let mut open = self.open_pulls(facts).await?.into_iter();
+                    let newer = open.find(|pull| IssueNumber::from(pull.number) > asked_on);
+                    facts.open_pull_url = newer.map(|pull| pull.html_url);
+                    self.add_rejections(facts).await;
+                }
                 (None, Some(pull)) => {
                     let text = format!("{}\n\n{}", pull.title, pull.body);
                     facts.discussion.extend(
@@ -127,14 +135,20 @@ impl FactFinder<'_> {
 
     /// Looks for an open pull request of this key.
     async fn add_open_pull(&self, facts: &mut PlanFacts) -> Result<()> {
-        let pulls = self.warnings.warn_unless_outage(
+        let first = self.open_pulls(facts).await?.into_iter().next();
+        facts.open_pull_url = first.map(|pull| pull.html_url);
+        Ok(())
+    }
+
+    /// This key's open pull requests.
+    async fn open_pulls(&self, facts: &PlanFacts) -> Result<Vec<Pull>> {
+        let mut pulls = self.warnings.warn_unless_outage(
             "Cannot tell whether earlier work awaits review",
             WorkflowPermission::PullRequests,
             Pulls(self.client).list_open().await,
         )?;
-        let own = pulls.into_iter().find(|pull| self.is_own(pull, facts));
-        facts.open_pull_url = own.map(|pull| pull.html_url);
-        Ok(())
+        pulls.retain(|pull| self.is_own(pull, facts));
+        Ok(pulls)
     }
 
     /// Adds this key's rejected pull requests, and fetches their commits so that new work can be

@@ -156,6 +156,10 @@ pub enum SkipReason {
     AwaitsReview {
         url: String,
     },
+    /// The question's job has opened the pull request on this page since it was asked.
+    Overtaken {
+        url: String,
+    },
     AwaitsAnswer {
         url: String,
     },
@@ -208,6 +212,7 @@ impl SkipReason {
             Self::EmptyCommand
             | Self::LabelOnACopy
             | Self::NothingToApprove
+            | Self::Overtaken { .. }
             | Self::AwaitsReview { .. } => SkipResponse::Reply,
             _ => SkipResponse::Nothing,
         }
@@ -221,6 +226,9 @@ impl fmt::Display for SkipReason {
                 return write!(f, "Foreman does not act on the event `{event}`.");
             }
             Self::AwaitsReview { url } => return write!(f, "Earlier work awaits review: {url}"),
+            Self::Overtaken { url } => {
+                return write!(f, "Nothing was started, as this job has opened a pull request since it asked. Comment there, or close it and answer here again: {url}");
+            }
             Self::AwaitsAnswer { url } => return write!(f, "A question awaits its answer: {url}"),
             Self::AwaitsGreenBase { url } => {
                 return write!(f, "`verify` still does not pass on the base, and a question awaits its answer: {url}");

@@ -56,8 +56,8 @@ const WORKERS: &[(usize, Worker)] = &[
     (3, Worker::Asks),
     (2, Worker::TimesOut),
     (1, Worker::ChangesAProtectedFile),
-    (2, Worker::DeletesPeoplesFiles),
-    (1, Worker::StashesItsWork),
+    (4, Worker::DeletesPeoplesFiles),
+    (2, Worker::StashesItsWork),
 ];
 
 struct Week {
@@ -234,15 +234,24 @@ impl Week {
         let after = Snapshot::of(&self.action);
         promises::no_branch_lost_a_commit(&self.action, &before, &after);
         promises::nothing_is_open_twice(&before, &after);
-        if outcome == "SKIPPED" {
-            assert_eq!(
-                self.action.project.note("worker-1"),
-                "",
-                "a skipped run was paid for"
-            );
-        }
+        let has_worked = notes.join("worker-1").exists();
+        assert!(
+            !(has_worked && outcome == "FINISH" && worker == Worker::StashesItsWork),
+            "the work is in a stash"
+        );
+        assert!(
+            !(has_worked && outcome == "SKIPPED"),
+            "a skipped run was paid for"
+        );
         if after.tip(&branch).is_some() {
             if outcome == "FINISH" {
+                if has_worked {
+                    let files = self
+                        .action
+                        .github
+                        .git(&format!("ls-tree --name-only {branch}"));
+                    assert_has(&files, &[&format!("work-{}.txt", self.steps)]);
+                }
                 let is_approval = event["comment"]["body"] == "/foreman approve";
                 self.check_peoples_commits(&branch, post, &before, is_approval.then_some(&shown));
             }

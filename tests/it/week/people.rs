@@ -21,14 +21,14 @@ pub enum Change {
 }
 
 pub const CHANGES: &[(usize, Change)] = &[
-    (5, Change::PushToForemansBranch),
+    (8, Change::PushToForemansBranch),
     (1, Change::PushToTheBase),
     (4, Change::EditByABot),
     (1, Change::DamageAMarker),
     (4, Change::Merge),
     (1, Change::MergeTheBase),
     (3, Change::Close),
-    (1, Change::Reopen),
+    (2, Change::Reopen),
     (2, Change::DeleteABranch),
 ];
 
@@ -84,8 +84,12 @@ impl People {
         let open_pulls: Vec<_> = open.iter().filter(|it| it["head"].is_object()).collect();
         match change {
             Change::PushToForemansBranch => {
-                let newest = self.branches.len().saturating_sub(2);
-                let branch = dice.pick(&self.branches[newest..])?;
+                let heads = open_pulls.iter().map(|it| it["head"]["ref"].as_str());
+                let in_use: Vec<_> = heads
+                    .flatten()
+                    .chain(self.branches.last().map(String::as_str))
+                    .collect();
+                let branch = dice.pick(&in_use)?.to_owned();
                 let commit = self.push(&branch, "person");
                 self.commits.push(commit.clone());
                 Some(format!("{} is pushed to {branch}", commit.file))
@@ -144,10 +148,11 @@ impl People {
             return None;
         }
         close(action, number(pull), "writer");
-        let stored = &mut action.github.state().issues[number(pull) - 1].clone();
+        let mut state = action.github.state();
+        let stored = &mut state.issues[number(pull) - 1];
         stored["merged_at"] = stored["closed_at"].clone();
         stored["merge_commit_sha"] = merged.into();
-        action.github.state().issues[number(pull) - 1] = stored.clone();
+        drop(state);
         let files = action
             .github
             .git(&format!("ls-tree --name-only {}", self.base));
@@ -211,6 +216,7 @@ pub fn close(action: &Action, number: usize, by: &str) {
     post["state"] = "closed".into();
     post["closed_at"] = jiff::Timestamp::now().to_string().into();
     post["closed_by"] = json!({"login": by, "type": kind});
+    post["events"] = json!([{"event": "closed", "actor": post["closed_by"]}]);
     if let Some(sha) = head {
         post["head"]["sha"] = sha.into();
     }
