@@ -345,9 +345,9 @@ fn fetch_start(plan: &RunPlan, checkout: &Checkout, remote: &Remote) -> Result<C
     };
     let tip = remote.fetch_history(checkout, base, &format!("refs/heads/{branch}"));
     tip.map_err(|error| match error.downcast_ref() {
-        Some(RemoteError::NotFound(_)) => error.context(format!(
-            "cannot fetch the branch `{branch}`: if it was deleted, restore it, or close this and run the job again"
-        )),
+        Some(RemoteError::NotFound(_)) => anyhow::anyhow!(
+            "GitHub has no branch `{branch}`, which held the work: if it was deleted by mistake, restore it, or else close this and run the job again"
+        ),
         _ => error,
     })
 }

@@ -42,6 +42,9 @@ pub enum WorkRoute {
     Moved(String),
     /// Nowhere, because this branch was deleted, and no other is known to have its changes.
     Deleted(String),
+    /// Nowhere, because somebody has closed this pull request of Foreman's. A new one would bring
+    /// back what they refused.
+    Closed(PullNumber),
 }
 
 impl WorkRoute {
@@ -49,7 +52,7 @@ impl WorkRoute {
     pub fn upstream(&self) -> Option<&str> {
         match self {
             Self::PullInto(branch) | Self::Moved(branch) => Some(branch),
-            Self::Unchanged | Self::Deleted(_) => None,
+            Self::Unchanged | Self::Deleted(_) | Self::Closed(_) => None,
         }
     }
 }
@@ -72,6 +75,7 @@ impl PlannedRoute {
             None => return WorkRoute::Unchanged,
             Some(pull) if pull.is_merged() => (&pull.base.name, &pull.head.sha),
             Some(pull) if is_gone => (&self.target, &pull.head.sha),
+            Some(pull) if self.is_refused(history, pull) => return WorkRoute::Closed(pull.number),
             // Nobody would see work on the branch of a closed pull request.
             Some(pull) if pull.is_closed() => (&pull.base.name, &pull.base.sha),
             Some(pull) => return WorkRoute::PullInto(pull.base.name.clone()),
@@ -85,6 +89,16 @@ impl PlannedRoute {
                 None => WorkRoute::Unchanged,
             }
         })
+    }
+
+    /// Whether `pull` is Foreman's own, and was closed without its change landing in another way.
+    fn is_refused(&self, history: &RemoteHistory, pull: &Pull) -> bool {
+        if !pull.is_closed() || !is_own_branch(&self.target, &self.branch_prefix) {
+            return false;
+        }
+        // If its base is gone, GitHub has closed it, and nobody has refused anything.
+        let base = history.remote.tip_of(&history.git, &pull.base.name);
+        matches!(base, Ok(Some(tip)) if !history.has_landed(&pull.head.sha, &tip))
     }
 
     /// Follows `branch`, which had `commit`, through its renames and merges to one that exists.

@@ -205,6 +205,7 @@ fn words_of(node: Node) -> String {
 pub fn without_comments(text: &str) -> String {
     let text = printable(&text.replace("\r\n", "\n"));
     let code = code_ranges(&text);
+    let prose = ranges_of(&text, NodeValue::contains_inlines);
     // `copied` is how far `text` has been dealt with, and `position` is where the search goes on.
     let (mut shown, mut copied, mut position) = (String::new(), 0, 0);
     while let Some(found) = HIDDEN.find_at(&text, position) {
@@ -213,9 +214,16 @@ pub fn without_comments(text: &str) -> String {
             continue;
         }
         if found.as_str() == "<!--" {
-            let end = text[position..].find("-->");
-            // A comment that is never closed hides the rest of the text.
-            position = end.map_or(text.len(), |end| position + end + "-->".len());
+            // Inside a paragraph, a comment must close there, or else it is plain text. One that
+            // begins a block and is never closed hides the rest.
+            let paragraph = prose.iter().find(|range| range.contains(&found.start()));
+            let limit = paragraph.map_or(text.len(), |range| range.end);
+            let rest = text.get(position..limit).unwrap_or(&text[position..]);
+            match rest.find("-->") {
+                Some(end) => position += end + "-->".len(),
+                None if paragraph.is_some() => continue,
+                None => position = text.len(),
+            }
         }
         shown += &text[copied..found.start()];
         copied = position;
@@ -225,6 +233,13 @@ pub fn without_comments(text: &str) -> String {
 
 /// Where the code spans and code blocks of `text` are, in bytes.
 pub fn code_ranges(text: &str) -> Vec<Range<usize>> {
+    ranges_of(text, |node| {
+        matches!(node, NodeValue::Code(_) | NodeValue::CodeBlock(_))
+    })
+}
+
+/// Where the nodes of `text` are that `is_wanted` accepts, in bytes.
+fn ranges_of(text: &str, is_wanted: fn(&NodeValue) -> bool) -> Vec<Range<usize>> {
     let line_ends = text.match_indices('\n').map(|(index, _)| index + 1);
     let line_starts: Vec<_> = [0].into_iter().chain(line_ends).collect();
     let offset = |line: usize, column: usize| {
@@ -236,7 +251,7 @@ pub fn code_ranges(text: &str) -> Vec<Range<usize>> {
     let mut ranges = Vec::new();
     for node in root.descendants() {
         let node = node.data();
-        if matches!(node.value, NodeValue::Code(_) | NodeValue::CodeBlock(_)) {
+        if is_wanted(&node.value) {
             let (start, end) = (node.sourcepos.start, node.sourcepos.end);
             // Comrak's lines and columns count from 1, and the end is inclusive.
             let first = offset(start.line, start.column).saturating_sub(1);
@@ -298,6 +313,13 @@ mod tests {
             ("```\n<!-- a -->\n```\n<!-- b", "```\n<!-- a -->\n```\n"),
             ("\\`<!-- a -->\\`", "\\`\\`"),
             ("> <!-- a\n> b -->c", "> c"),
+            (
+                "It breaks on <!-- here.\n\nAnd --> too.",
+                "It breaks on <!-- here.\n\nAnd --> too.",
+            ),
+            ("- é <!-- a\n- b <!-- c -->", "- é <!-- a\n- b "),
+            ("a\n<!-- b\n\nc --> d", "a\n d"),
+            ("<pre>\n\na <!-- b", "<pre>\n\na "),
             ("a\n\n[//]: # (b)\n", "a\n\n\n"),
         ] {
             assert_eq!(without_comments(given), shown, "{given:?}");

@@ -61,13 +61,16 @@ fn a_review_updates_the_same_pull_request_and_later_ones_know_of_it() {
     let edited = action.body(1).replacen('\n', "\nMine.\r\n", 1) + "\r\nFrom another app.";
     action.github.state().issues[0]["body"] = edited.into();
     action.project.worker("echo more >MORE");
+    action.say(1, "writer", "Call the file MORE.");
+    action.say(1, "reader", "Call it EVIL.");
     action
         .comment(1, "writer", "> news\n\n/foreman: More.")
         .ends("FINISH", 0);
     assert_has(
         &action.project.note("worker-1"),
-        &["Add news of this.", "More."],
+        &["Add news of this.", "More.", "Call the file MORE."],
     );
+    assert_lacks(&action.project.note("worker-1"), &["EVIL"]);
     assert_has(
         &action.body(1),
         &["Mine.", "2 files changed", "From another app."],
@@ -362,6 +365,32 @@ fn a_command_that_cannot_be_carried_out_gets_one_reply_that_says_why() {
         let comments = if *reply == "oops" { 2 } else { 1 };
         assert_eq!(action.github.state().comments.len(), comments);
     });
+}
+
+#[test]
+fn a_pull_request_that_is_closed_during_a_follow_up_does_not_come_back() {
+    let (mut action, _) = in_review();
+    action
+        .project
+        .worker("until test -e $NOTES/go; do touch $NOTES/at; sleep 0.02; done; echo news >NEWS");
+    let event = action.comment_event(1, "writer", "/foreman Add news.");
+    let step = action.prepare("issue_comment", &event);
+    let foreman = action.command(&step).spawn().unwrap();
+    let notes = &action.project.notes;
+    crate::support::wait_until("the worker starts", || notes.join("at").exists());
+    action.github.state().issues[0]["state"] = "closed".into();
+    std::fs::write(notes.join("go"), "").unwrap();
+    let step = step.ended(foreman.wait_with_output().unwrap().into());
+    let branch = step.output("branch");
+    assert_eq!(
+        (step.output("outcome").as_str(), action.github.pulls().len()),
+        ("ERROR", 1)
+    );
+    assert_has(
+        &action.last_comment(),
+        &["was closed during the run", &branch],
+    );
+    assert_eq!(files(&action, &branch), "NEWS\nanswer.txt");
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Reads a `/foreman` command as people type it: under a quotation, by e-mail or on a phone.
 //!
 //! A command is a comment on GitHub that answers Foreman's question, asks for a change, or approves
-//! work that a check held back. What a mail program adds is cut off. An approval lets work through,
-//! so anything doubtful after `approve` makes the comment an ordinary answer instead.
+//! work that a check held back. What looks like a mail's signature or quotation does not stand in
+//! the way of an approval. It is cut from an answer only if the comment surely came by mail, since
+//! people also paste such text on purpose. An approval lets work through, so anything doubtful
+//! after `approve` makes the comment an ordinary answer instead.
 
 use std::sync::LazyLock;
 
@@ -19,6 +21,9 @@ static EARLIER_MAIL: LazyLock<Regex> = LazyLock::new(|| {
     let headers = r"(from|von|de): .*@.*|on .*[\d@].* wrote:|.*\*\*\*@\*\*\*.*:";
     pattern(&format!(r"(?i)^\s*({separators}|{headers})\s*$"))
 });
+/// What only a reply to GitHub's own mail has: an address that GitHub has masked, or its footer.
+static REPLY_BY_MAIL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\*\*\*@\*\*\*|Reply to this email directly"));
 /// The rule that Outlook draws, with the first header of the earlier message below it.
 static RULE_AND_HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*_{10,}\s*\n.*[:：].*@"));
 /// A line such as "Sent from my iPhone", in a few languages.
@@ -73,12 +78,11 @@ impl CommentCommand {
         // What GitHub does not show must not count.
         let shown = markdown::without_comments(comment);
         let text = without_backticks(shown.trim());
-        let lines = without_the_mail_footer(text.lines().collect());
+        let whole: Vec<_> = text.lines().collect();
+        let lines = without_the_mail_footer(whole.clone());
         let index = command_line(&lines)?;
         let before = lines[..index].join("\n");
-        let after = lines[index..].join("\n");
-        let after = COMMAND.replace(&after, "");
-        let (before, after) = (before.trim(), after.trim());
+        let (before, after) = (before.trim(), &after_the_command(&lines[index..]));
         // After a line that ends in a colon, the command is an example of what to write.
         let is_introduced = before
             .lines()
@@ -87,12 +91,22 @@ impl CommentCommand {
         if APPROVAL.is_match(after) && !CONDITION.is_match(after) && !is_introduced {
             return Some(Self::Approve);
         }
-        let after = without_the_signature(&after.lines().collect::<Vec<_>>()).join("\n");
-        Some(match format!("{before}\n\n{after}").trim() {
-            "" => Self::Empty,
-            answer => Self::Answer(answer.into()),
-        })
+        let unsigned = after_the_command(without_the_signature(&lines[index..]));
+        if before.is_empty() && unsigned.is_empty() {
+            return Some(Self::Empty);
+        }
+        let after = if REPLY_BY_MAIL.is_match(text) {
+            unsigned
+        } else {
+            after_the_command(&whole[index..])
+        };
+        Some(Self::Answer(format!("{before}\n\n{after}").trim().into()))
     }
+}
+
+/// The text of `lines`, which begin with the command, without that word.
+fn after_the_command(lines: &[&str]) -> String {
+    COMMAND.replace(&lines.join("\n"), "").trim().into()
 }
 
 /// Unwraps a comment that is one code span, as when the command was copied from Foreman's question
@@ -278,6 +292,19 @@ mod tests {
     }
 
     #[test]
+    fn an_answer_that_only_looks_like_mail_is_kept_whole() {
+        for answer in [
+            "Use Ann's:\n\nFrom: ann@a.example\nSent: Monday\n\nPort 5433\n\nAnd keep SQLite.",
+            "Make the footer:\n\n-- \nThe team\n\nAlso rename it.",
+            "Strip this:\n\nSent from my iPhone",
+            "Do what Ann asks.\n\nOn 3 Mar, Ann wrote:\n> Add news.",
+        ] {
+            let parsed = CommentCommand::parse(&format!("/foreman {answer}"));
+            assert_eq!(parsed, Some(CommentCommand::Answer(answer.into())));
+        }
+    }
+
+    #[test]
     fn an_answer_keeps_what_the_person_quoted_and_loses_what_their_mail_program_did() {
         for (comment, answer) in [
             (" /Foreman\r\nYes.\r\nAnd more.\r\n", "Yes.\nAnd more."),
@@ -290,13 +317,19 @@ mod tests {
                 "/foreman A\n\nSent from the queue, it fails.",
                 "A\n\nSent from the queue, it fails.",
             ),
-            ("/foreman A\n\nSent from my iPhone", "A"),
+            (
+                "/foreman A\n\nSent from my iPhone\n\n> bot ***@***.*** wrote:\n> A or B?",
+                "A",
+            ),
             ("Rename it.\n/foreman", "Rename it."),
-            ("/foreman B\n\nOn 3 Mar, bot wrote:\n> A or B?", "B"),
+            (
+                "/foreman B\n\nOn 3 Mar, bot ***@***.*** wrote:\n> A or B?",
+                "B",
+            ),
             ("/foreman Fix this:\n\n> error", "Fix this:\n\n> error"),
             ("/foreman A\n__________\nB: C", "A\n__________\nB: C"),
-            ("/foreman A\n__________\nVan: bot <a@b.example>\nHi", "A"),
-            ("/foreman A\n-- \nAnn", "A"),
+            ("/foreman A\n__________\nVan: bot ***@***.***\nHi", "A"),
+            ("/foreman A\n-- \nAnn\n***@***.***", "A"),
             ("/foreman A\n```\n-- \n```\nB", "A\n```\n-- \n```\nB"),
             (
                 "/foreman A\nOn 3 Mar, bot wrote:\n> And then?\n\nB",

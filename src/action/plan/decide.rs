@@ -64,6 +64,8 @@ pub struct PlanFacts {
     /// For a label, what people with write access have said on the issue. For a merge group or a
     /// command on a person's pull request, that pull request's description.
     pub discussion: String,
+    /// For a command: the plain comments above it that the job does not have yet.
+    pub comments_above: String,
     /// The changes of this key's recent pull requests that were closed unmerged.
     pub rejected: Vec<RejectedChange>,
     /// What the agent is told of those pull requests, after the job.
@@ -358,7 +360,7 @@ fn job_from_command(context: &CommandContext, facts: &PlanFacts) -> Drafted {
         return Err(SkipReason::Overtaken { url });
     }
     if let Some(question) = &context.question {
-        return after_a_question(context, question);
+        return after_a_question(context, question, facts);
     }
     // With no question open, an approval has nothing to approve.
     let (Some(pull), CommentCommand::Answer(text)) = (&context.pull, &context.command) else {
@@ -375,7 +377,7 @@ fn job_from_command(context: &CommandContext, facts: &PlanFacts) -> Drafted {
         return Ok(on_pull(
             pull,
             kind,
-            paragraphs(&[text, about, &facts.discussion]),
+            paragraphs(&[text, about, &facts.discussion, &facts.comments_above]),
         ));
     };
     // On Foreman's own, it is one more requirement of the job that made the pull request.
@@ -390,14 +392,14 @@ fn job_from_command(context: &CommandContext, facts: &PlanFacts) -> Drafted {
     };
     draft.answers.push(Answer {
         by: context.request.by.clone(),
-        text: text.clone(),
+        text: paragraphs(&[text, &facts.comments_above]),
         question: None,
     });
     Ok(draft)
 }
 
 /// The run that goes on after a person's answer or approval. `marker` is the open question's.
-fn after_a_question(context: &CommandContext, marker: &Marker) -> Drafted {
+fn after_a_question(context: &CommandContext, marker: &Marker, facts: &PlanFacts) -> Drafted {
     let escalation = escalation(marker, context.delivered.is_some());
     let by = context.request.by.clone();
     // An approval holds only for what its sender was shown: the question as it was when they wrote.
@@ -405,7 +407,7 @@ fn after_a_question(context: &CommandContext, marker: &Marker) -> Drafted {
     // on.
     let shown = context.question_then.as_ref();
     let text = match (&context.command, marker.approvable.clone()) {
-        (CommentCommand::Answer(text), _) => text.clone(),
+        (CommentCommand::Answer(text), _) => paragraphs(&[text, &facts.comments_above]),
         (_, Some(approved)) if shown.is_some_and(|it| it.approvable == marker.approvable) => {
             let kind = RunKind::Approve {
                 escalation,

@@ -17,7 +17,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::{
+    command::CommentCommand,
+    conversation::CommandContext,
     decide::{self, PlanFacts},
+    discussion::DiscussionReader,
     rejections,
     schedule::ScheduleReader,
     trigger::Trigger,
@@ -57,7 +60,7 @@ impl FactFinder<'_> {
                 self.add_open_pull(facts).await?;
                 // With a pull request open the run is skipped, and needs no more facts.
                 if facts.open_pull_url.is_none() {
-                    let discussion = self.discussion(event.issue.number).await;
+                    let discussion = self.discussions().whole(event.issue.number).await;
                     facts.discussion = discussion.context("cannot read the issue's comments")?;
                     self.add_rejections(facts).await;
                 }
@@ -85,30 +88,42 @@ impl FactFinder<'_> {
                         .extend(pull.map(|it| decide::described(&it.title, &it.body)));
                 }
             }
-            // `earlier` is the marker of the run that a `/foreman` comment continues. Rejections
-            // matter to a job that will open a pull request. A new job on a person's pull request
-            // gets that one's description, if a writer wrote it.
-            Trigger::Command(context) => match (context.earlier(), &context.pull) {
-                (Some(marker), None) if marker.pull.is_none() => {
-                    // A pull request that is newer than the question has overtaken it, and somebody
-                    // has reopened the issue since. An older one was there when the question came.
-                    let asked_on = context.request.issue;
-                    let mut open = self.open_pulls(facts).await?.into_iter();
-                    let newer = open.find(|pull| IssueNumber::from(pull.number) > asked_on);
-                    facts.open_pull_url = newer.map(|pull| pull.html_url);
-                    self.add_rejections(facts).await;
-                }
-                (None, Some(pull)) => {
-                    let text = format!("{}\n\n{}", pull.title, pull.body);
-                    facts.discussion.extend(
-                        self.writers
-                            .quote(&pull.user, pull.author_association, &text)
-                            .await?,
-                    );
-                }
-                _ => {}
-            },
+            Trigger::Command(context) => self.add_for_a_command(facts, context).await?,
             Trigger::Pull(_) | Trigger::Label(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Adds what a `/foreman` command needs beside its own text.
+    async fn add_for_a_command(
+        &self,
+        facts: &mut PlanFacts,
+        context: &CommandContext,
+    ) -> Result<()> {
+        if let CommentCommand::Answer(_) = context.command {
+            let above = self.discussions().above(context).await;
+            facts.comments_above = above.context("cannot read the comments above the command")?;
+        }
+        // `earlier` is the marker of the run that the command continues.
+        match (context.earlier(), &context.pull) {
+            // This job will open a pull request.
+            (Some(marker), None) if marker.pull.is_none() => {
+                // A pull request that is newer than the question has overtaken it, and somebody has
+                // reopened the issue since. An older one was there when the question came.
+                let mut open = self.open_pulls(facts).await?.into_iter();
+                let newer = open.find(|it| IssueNumber::from(it.number) > context.request.issue);
+                facts.open_pull_url = newer.map(|pull| pull.html_url);
+                self.add_rejections(facts).await;
+            }
+            // A new job on a person's pull request gets its description, if a writer wrote that.
+            (None, Some(pull)) => {
+                let text = format!("{}\n\n{}", pull.title, pull.body);
+                let quoted = self
+                    .writers
+                    .quote(&pull.user, pull.author_association, &text);
+                facts.discussion.extend(quoted.await?);
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -180,17 +195,11 @@ impl FactFinder<'_> {
         pull.head.name.starts_with(&prefix) && pull.head.is_in(&facts.repository)
     }
 
-    /// What people with write access have said on `issue`.
-    async fn discussion(&self, issue: IssueNumber) -> Result<String> {
-        let mut said = Vec::new();
-        for comment in self.client.list_comments(issue).await? {
-            said.extend(
-                self.writers
-                    .quote(&comment.user, comment.author_association, &comment.body)
-                    .await?,
-            );
+    fn discussions(&self) -> DiscussionReader<'_> {
+        DiscussionReader {
+            client: self.client,
+            writers: self.writers,
         }
-        Ok(said.join("\n\n"))
     }
 }
 

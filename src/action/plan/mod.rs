@@ -15,6 +15,7 @@ pub mod conversation;
 pub mod decide;
 #[cfg(test)]
 mod decide_tests;
+mod discussion;
 pub mod facts;
 mod question_comments;
 mod rejections;

@@ -149,6 +149,12 @@ pub fn pull_request(report: &StepReport) -> Result<Option<PullPost>> {
     if report.links.pull_url.is_some() {
         return Ok(None);
     }
+    if let WorkRoute::Closed(pull) = &pushed.route {
+        bail!(
+            "#{pull} was closed during the run. If you still want the work, open a pull request from `{}`",
+            pushed.branch
+        );
+    }
     if let WorkRoute::Deleted(gone) = &pushed.route {
         bail!(
             "the branch `{gone}` was deleted, and is not known to be merged. Restore it and open a pull request from `{}`, or take the commits after {} to another branch",
