@@ -70,6 +70,7 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
         let mut fresh = now[edit.new.clone()].to_vec();
         fresh.retain(|line| !was_committed.contains(line));
         let fresh_words = words(&fresh);
+        let fresh_parts = parts(&fresh_words);
         let is_in_place = !versions.may_be_reset && fresh.len() >= edit.old.len();
         for line in edit
             .old
@@ -81,7 +82,7 @@ pub(super) fn fate(versions: &Versions, added_elsewhere: &HashSet<&str>) -> Line
                 continue;
             } else if lives_on(line, &removed_words, &fresh_words)
                 || (is_a_to_do(line) && !fresh.is_empty())
-                || (is_in_place && !words(&[line]).is_disjoint(&fresh_words))
+                || (is_in_place && !parts(&words(&[line])).is_disjoint(&fresh_parts))
             {
                 edited += 1;
             } else if fresh.len() >= edit.old.len() {
@@ -144,6 +145,17 @@ fn lives_on(line: &str, removed: &HashSet<&str>, fresh: &HashSet<&str>) -> bool 
         own.retain(|word| !removed.contains(word));
     }
     own.intersection(fresh).count() as f64 >= SHARE_OF_WORDS * own.len() as f64
+}
+
+/// Whether `text` has so many of the words of `other` that it may be an edit of it.
+pub(super) fn has_most_words_of(text: &str, other: &str) -> bool {
+    lives_on(other, &HashSet::new(), &words(&[text]))
+}
+
+/// The parts of names such as `TIMEOUT_SECONDS`, of which a rename usually keeps one.
+fn parts<'a>(words: &HashSet<&'a str>) -> HashSet<&'a str> {
+    let parts = words.iter().flat_map(|word| word.split('_'));
+    parts.filter(|part| !part.is_empty()).collect()
 }
 
 fn words<'a>(lines: &[&'a str]) -> HashSet<&'a str> {

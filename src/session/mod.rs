@@ -6,6 +6,7 @@
 //! `earlier_run.rs` let a later run go on. `starting_state.rs` is the small counterpart for
 //! Foreman's plugins, which watch an agent in the user's own session.
 
+mod added_lines;
 mod checkpoints;
 pub mod continuation;
 mod copies;

@@ -19,6 +19,7 @@ use anyhow::Result;
 use bstr::{BString, ByteSlice};
 
 use super::{
+    added_lines::AddedLines,
     loss::Loss,
     lost_lines::{self, LineFate},
     uncommitted,
@@ -55,7 +56,7 @@ struct WorkSince {
     changes: Vec<Change>,
     /// The new sides of `changes`.
     written: HashSet<Entry>,
-    added_lines: HashSet<String>,
+    added_lines: AddedLines,
 }
 
 impl PeoplesCommits {
@@ -164,7 +165,7 @@ impl WorkSince {
         let changes = objects.changes(&tree, &work.tree)?;
         Ok(Self {
             written: changes.iter().filter_map(|it| it.new).collect(),
-            added_lines: HashSet::from_iter(uncommitted::added_lines(objects, &changes)),
+            added_lines: AddedLines::of(objects, &changes),
             tree,
             changes,
         })
@@ -193,10 +194,14 @@ impl WorkSince {
         let (theirs, accepted) = (lost_lines::line_set(theirs), lost_lines::line_set(accepted));
         let mut excused: HashSet<_> = theirs.iter().map(String::as_str).collect();
         excused.retain(|line| {
-            !accepted.contains(*line) || self.added_lines.contains(*line) || was_moved(line)
+            !accepted.contains(*line) || self.added_lines.contains(line) || was_moved(line)
         });
-        let fate_in = |tree| uncommitted::fate(objects, change, tree, &excused, is_dropped);
-        match (fate_in(&self.tree), fate_in(&work.tree)) {
+        let fate_in = |entry| uncommitted::fate(objects, change, entry, &excused, is_dropped);
+        let now = self.added_lines.version_of(objects, change, &work.tree);
+        match (
+            fate_in(objects.entry(&self.tree, &change.path)),
+            fate_in(now),
+        ) {
             (LineFate::Lost(before), LineFate::Lost(lines)) if lines <= before => None,
             (_, LineFate::Lost(lines)) => Some(lines),
             // A submodule has no lines to compare.
@@ -361,6 +366,11 @@ mod tests {
                 "old.py",
             ),
             (RENAMES, "sed -i /three/d new.py", "new.py"),
+            (
+                ADDS,
+                "rm mine.py; printf 'other()\nalso this\n' >news.py",
+                "mine.py",
+            ),
             (RENAMES, "git reset -q --hard HEAD~", "fix.py new.py"),
             (
                 &format!("{ADDS}; git mv mine.py moved.py; ann"),
@@ -407,6 +417,11 @@ mod tests {
             ),
             (ADDS, "sed -i s/1/2/ mine.py"),
             (RENAMES, "sed -i /one/d new.py"),
+            (ADDS, "git mv mine.py moved.py; sed -i s/1/2/ moved.py"),
+            (
+                "echo TIMEOUT = 30 >mine.py; ann",
+                "echo TIMEOUT_SECONDS = 60 >mine.py",
+            ),
             (
                 &format!(
                     "{ADDS}; rm dead.py; ann; git checkout base -- dead.py; sed -i /also/d mine.py; foreman; git tag -f accepted"

@@ -16,13 +16,14 @@ use anyhow::Result;
 use fs_err as fs;
 
 use super::{
+    added_lines::AddedLines,
     loss::{Loss, quoted},
     lost_lines::{self, LineFate, Versions},
     record::EditOnWork,
 };
 use crate::{
     model::TreeId,
-    repo::{Change, Objects, Repo, busy},
+    repo::{Change, Entry, Objects, Repo, busy},
     text,
 };
 
@@ -94,8 +95,8 @@ impl Uncommitted {
             return Ok(Vec::new());
         }
         let done = objects.changes(&repo.start_tree, work)?;
-        let added = added_lines(&objects, &done);
-        let added = added.iter().map(String::as_str).collect();
+        let added = AddedLines::of(&objects, &done);
+        let excused = added.lines().collect();
         let written: HashSet<_> = done.iter().filter_map(|it| it.new).collect();
         let mut harmed = Vec::new();
         for of in touched {
@@ -103,7 +104,8 @@ impl Uncommitted {
             // A file that is whole under another name has lost nothing.
             let was_moved = change.new.is_some_and(|it| written.contains(&it));
             let may_be_reset = true;
-            let fate = fate(&objects, change, work, &added, may_be_reset);
+            let now = added.version_of(&objects, change, work);
+            let fate = fate(&objects, change, now, &excused, may_be_reset);
             if !was_moved && fate != LineFate::Kept {
                 harmed.push(HarmedChange { of, fate });
             }
@@ -183,11 +185,11 @@ fn deletion_undone(change: &Change) -> Loss {
     }
 }
 
-/// What `work` has made of the user's `change`. `added` has the lines that any file has gained.
+/// What has become of the user's `change`, whose file is `entry` by now. `added` has the lines that any file has gained.
 pub(super) fn fate(
     objects: &Objects,
     change: &Change,
-    work: &TreeId,
+    entry: Option<Entry>,
     added: &HashSet<&str>,
     may_be_reset: bool,
 ) -> LineFate {
@@ -195,7 +197,6 @@ pub(super) fn fate(
     if change.new.is_some_and(|it| it.is_submodule()) {
         return LineFate::Kept;
     }
-    let entry = objects.entry(work, &change.path);
     let is_reset = entry == change.old;
     let texts = (
         objects.text(change.old),
@@ -224,15 +225,4 @@ pub(super) fn fate(
     } else {
         by_lines
     }
-}
-
-/// The lines that `changes` add to their files.
-pub(super) fn added_lines(objects: &Objects, changes: &[Change]) -> Vec<String> {
-    let mut added = Vec::new();
-    for change in changes {
-        let old = lost_lines::line_set(objects.text(change.old));
-        let new = lost_lines::line_set(objects.text(change.new));
-        added.extend(new.into_iter().filter(|line| !old.contains(line)));
-    }
-    added
 }
