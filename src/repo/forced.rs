@@ -223,6 +223,12 @@ mod tests {
         ));
         let capture = repo.capture_with(Care::Exact).unwrap();
         let objects = repo.objects().unwrap();
+        // A cache is never work, and so is not worth naming.
+        assert!(
+            objects
+                .entry(&capture.work.tree, "fixtures/__pycache__")
+                .is_none()
+        );
         let names = capture.left_out.iter().map(|file| {
             assert_eq!(file.why, Omission::Forced);
             assert!(objects.entry(&capture.work.tree, &file.path).is_none());
@@ -237,7 +243,7 @@ mod tests {
             fixtures/a.pyc fixtures/__pycache__/b.pyc; git mv docs/old.log moved.log; git add -Af";
         assert_eq!(
             left_out("Read data/a.csv. Do not commit .env.", worker),
-            ".env :a.log data/a.csv dist/mine.js fixtures/__pycache__/b.pyc"
+            ".env :a.log data/a.csv dist/mine.js"
         );
     }
 

@@ -34,6 +34,8 @@ pub enum OpenPointKind {
     Conflict,
     /// The pull request's diff has changes that are not the work.
     ForeignChanges,
+    /// The worker left changes in a stash, a branch or a worktree.
+    WorkElsewhere,
     /// A finding, or a gate that has none.
     Waived,
     Withdrawn,
@@ -104,6 +106,7 @@ pub fn open_points(timeline: &Timeline) -> Vec<OpenPoint> {
         points.extend(about_no_requirements(timeline, ending, observed));
         points.extend(about_unrun_source(timeline, ending));
         points.extend(about_limits(timeline, ending));
+        points.extend(about_work_elsewhere(timeline, ending));
         points.extend(about_dependencies(&observed.dependencies));
         points.extend(about_the_merge(timeline, ending));
     }
@@ -326,6 +329,19 @@ fn about_limits(timeline: &Timeline, ending: &RunSummary) -> Vec<OpenPoint> {
         ..OpenPoint::new(OpenPointKind::OverALimit, "Not fully checked")
     })
     .collect()
+}
+
+/// A point for each piece of work that a FINISH does not deliver. It may be an experiment that
+/// failed, or a part of the job.
+fn about_work_elsewhere(timeline: &Timeline, ending: &RunSummary) -> Vec<OpenPoint> {
+    let inspection = last_inspection(timeline).filter(|_| ending.outcome == Outcome::Finish);
+    let notes = inspection.into_iter().flat_map(Inspection::work_elsewhere);
+    notes
+        .map(|note| OpenPoint {
+            detail: Some(note.message.to_string()),
+            ..OpenPoint::new(OpenPointKind::WorkElsewhere, "Not part of the work")
+        })
+        .collect()
 }
 
 /// What stands between finished work and its merge, as that was seen after the push.

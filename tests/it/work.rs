@@ -132,6 +132,7 @@ fn an_experiment_beside_finished_work_is_mentioned_once_and_kept() {
     );
     assert_has(&run.file("stash-1.patch"), &["+try"]);
     assert_has(&project.note("verifier-2"), &["try.txt are in stash@{0}"]);
+    assert_eq!(run.result["open_points"][0]["kind"], "work-elsewhere");
 }
 
 #[test]
