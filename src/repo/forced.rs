@@ -212,7 +212,7 @@ mod tests {
             let status = exec.strict_shell(script, dir.path()).status();
             assert!(status.unwrap().success());
         };
-        sh("git init -q; printf '%s\\n' '.env*' '*.log' '*.pyc' dist data/ >.gitignore; mkdir dist data docs
+        sh("git init -q; printf '%s\\n' '.env*' '*.log' '*.pyc' __pycache__/ dist data/ >.gitignore; mkdir dist data docs
             touch .env.example dist/a.js data/.gitkeep; echo old >docs/old.log; git add -Af
             git -c user.name=A -c user.email=a@example.invalid commit -qm Base; echo mine >dist/mine.js");
         let repo = Repo::open(Checkout::find(dir.path()).unwrap(), &exec, "HEAD").unwrap();
@@ -223,12 +223,6 @@ mod tests {
         ));
         let capture = repo.capture_with(Care::Exact).unwrap();
         let objects = repo.objects().unwrap();
-        // A cache is never work, and so is not worth naming.
-        assert!(
-            objects
-                .entry(&capture.work.tree, "fixtures/__pycache__")
-                .is_none()
-        );
         let names = capture.left_out.iter().map(|file| {
             assert_eq!(file.why, Omission::Forced);
             assert!(objects.entry(&capture.work.tree, &file.path).is_none());
@@ -243,7 +237,7 @@ mod tests {
             fixtures/a.pyc fixtures/__pycache__/b.pyc; git mv docs/old.log moved.log; git add -Af";
         assert_eq!(
             left_out("Read data/a.csv. Do not commit .env.", worker),
-            ".env :a.log data/a.csv dist/mine.js"
+            ".env :a.log data/a.csv dist/mine.js fixtures/__pycache__/b.pyc"
         );
     }
 
