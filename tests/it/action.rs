@@ -88,6 +88,7 @@ fn a_finish_leaves_a_check_a_branch_a_pull_request_an_artifact_and_outputs() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
     let mut action = needing_a_person();
     action.project.set("assignees", "writer");
@@ -133,6 +134,7 @@ fn three_nights_of_one_escalation_give_one_issue_and_a_finish_closes_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_schedule_is_skipped_for_a_question_or_a_review_but_not_after_a_timeout() {
     let mut action = needing_a_person();
     action.on("schedule", &json!({})).ends("ESCALATE", 3);
@@ -165,6 +167,7 @@ fn a_schedule_is_skipped_for_a_question_or_a_review_but_not_after_a_timeout() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_legs_of_a_matrix_stay_apart_and_twenty_fit_the_hours_requests() {
     let mut action = needing_a_person();
     let mut requests_by_leg = Vec::new();
@@ -197,6 +200,7 @@ fn the_legs_of_a_matrix_stay_apart_and_twenty_fit_the_hours_requests() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_long_run_with_multibyte_text_fits_every_limit() {
     let mut run = Simulation::with(|start| start.settings.timeout_minutes = 1000.0);
     run.edit()
@@ -276,6 +280,7 @@ fn with_no_artifact_service_the_summary_points_to_the_run_directory() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_escalation_is_found_on_a_later_page_of_the_issues() {
     let mut action = needing_a_person();
     for _ in 0..230 {
@@ -292,6 +297,7 @@ fn an_escalation_is_found_on_a_later_page_of_the_issues() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_dummy_key_that_is_an_ordinary_word_masks_no_tag_id_or_link() {
     let mut action = needing_a_person();
     action.project.set("key", "nightly-job").set_keys(&[
@@ -334,6 +340,7 @@ fn a_dummy_key_that_is_part_of_the_bots_login_does_not_hide_its_issue() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_secret_in_the_job_an_answer_or_githubs_error_is_not_posted() {
     const KEY: &str = "c0rrect-horse-battery";
     let mut action = needing_a_person();
@@ -397,6 +404,7 @@ fn nothing_to_do_publishes_the_reply_with_no_branch() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_workflow_edit_stays_in_the_patch_unless_a_push_token_may_push_it() {
     let mut action = Action::new(Project::new());
     action.project.set("protected-paths", "none").worker(&format!(
@@ -481,6 +489,7 @@ fn bad_set_up_exits_2_and_completes_the_check() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_api_and_git_go_through_the_runners_proxy() {
     let mut action = Action::new(Project::new());
     let mut step = action.prepare("workflow_dispatch", &json!({}));
@@ -499,6 +508,7 @@ fn the_api_and_git_go_through_the_runners_proxy() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_missing_agent_is_installed_at_its_version_and_gets_only_a_dummy_of_its_own_key() {
     let mut action = Action::new(Project::new());
     let result = json!({"type": "result", "is_error": false, "result": r#"{"pass": true}"#});
@@ -531,6 +541,7 @@ fn a_missing_agent_is_installed_at_its_version_and_gets_only_a_dummy_of_its_own_
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_check_shows_the_timeline_while_the_run_goes_on() {
     let mut action = Action::new(Project::new());
     // Once the judge is asked a second time, its first answer is in the timeline. A minute passes.

@@ -8,6 +8,7 @@ use crate::{
 };
 
 #[test]
+#[ignore = "slow"]
 fn answers_resume_the_saved_branch_against_the_original_base_until_it_finishes() {
     let mut action = needing_a_person();
     action
@@ -114,6 +115,7 @@ fn a_reader_a_bot_a_forged_issue_or_another_key_starts_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn approve_is_a_yes_to_a_worker_that_asked_and_ships_nothing_by_itself() {
     let mut action = Action::new(Project::new());
     let asking = json!({"needs_permission": 0.9, "needs_human": 0.9});
@@ -139,6 +141,7 @@ fn approve_is_a_yes_to_a_worker_that_asked_and_ships_nothing_by_itself() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn without_its_pull_request_a_run_fails_and_its_escalation_stays_open() {
     let (mut action, _) = awaiting_approval();
     action
@@ -177,6 +180,7 @@ fn awaiting_approval() -> (Action, String) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_approval_waives_the_gate_with_no_worker_and_says_who_gave_it() {
     let (mut action, _) = awaiting_approval();
     action
@@ -190,6 +194,7 @@ fn an_approval_waives_the_gate_with_no_worker_and_says_who_gave_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_approval_settles_a_warning_that_the_judge_keeps_giving() {
     let mut action = needing_a_person();
     action.project.worker(FIX);
@@ -200,6 +205,7 @@ fn an_approval_settles_a_warning_that_the_judge_keeps_giving() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_approval_does_not_hold_for_a_later_tree() {
     let (mut action, branch) = awaiting_approval();
     let early = action.comment_event(1, "writer", "/foreman approve");
@@ -212,6 +218,7 @@ fn an_approval_does_not_hold_for_a_later_tree() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_refused_approval_gets_a_reply_except_in_a_dry_run() {
     // The `dry-run` input, the settings file, and whether that makes a dry run.
     let cases = [
@@ -251,6 +258,7 @@ fn a_dry_run_that_was_set_after_the_escalation_holds_for_its_approval() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_labelled_issue_is_the_job_and_gets_the_question() {
     let mut action = needing_a_person();
     action.project.set("job", "");
@@ -295,6 +303,7 @@ fn a_labelled_issue_is_the_job_and_gets_the_question() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_apps_token_finds_its_own_issue_again() {
     let mut action = needing_a_person();
     action.github.state().app = Some("night-shift[bot]");

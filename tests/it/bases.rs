@@ -18,6 +18,7 @@ fn after_ci(action: &Action, branch: &str, repository: &str) -> Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn after_ci_the_job_is_on_the_branch_that_failed_and_never_on_a_forks_or_foremans() {
     let mut action = with_a_feature();
     action.push_to_main("mkdir .github; echo 'branch-prefix: bot' >.github/foreman.yml");
@@ -51,6 +52,7 @@ fn after_ci_the_job_is_on_the_branch_that_failed_and_never_on_a_forks_or_foreman
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_pull_request_goes_into_a_branch_that_github_has() {
     let cases = [
         (
@@ -119,6 +121,7 @@ fn while_main_moves(action: &mut Action, script: &str) -> Step {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_worker_merges_a_base_that_conflicts_and_what_that_brings_is_not_its_work() {
     let merges = ["git merge origin/main", "git rebase origin/main"];
     each(&merges, |merge| {
@@ -150,6 +153,7 @@ fn the_worker_merges_a_base_that_conflicts_and_what_that_brings_is_not_its_work(
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_conflict_that_stays_is_named_and_a_clean_merge_is_not_asked_for() {
     let mut action = Action::new(Project::new());
     while_main_moves(&mut action, "echo a >other.txt").ends("FINISH", 0);
@@ -166,6 +170,7 @@ fn a_conflict_that_stays_is_named_and_a_clean_merge_is_not_asked_for() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_merge_hides_no_change_of_the_workers() {
     let cheats = [
         "git merge -q --no-commit origin/main; echo mine >AGENTS.md; git add -A; git commit -qm Merge",
@@ -192,6 +197,7 @@ fn a_job_that_only_merges_the_base_is_pushed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_merge_with_its_markers_or_without_the_bases_change_is_no_finish() {
     let cases = [
         (

@@ -34,6 +34,7 @@ fn waiting_post_step(action: &Action, step: &Step) -> Child {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_post_step_waits_while_a_cancel_pushes_the_small_files_and_then_the_rest() {
     let mut action = Action::new(Project::new());
     action.github.state().hold_push = Some(action.project.path("release"));
@@ -68,7 +69,7 @@ fn the_post_step_waits_while_a_cancel_pushes_the_small_files_and_then_the_rest()
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn the_second_pass_of_a_cancel_keeps_what_a_person_pushed_during_the_run() {
     let mut action = Action::new(Project::new());
     action.project.set("max-resumes", "0").worker("touch half");

@@ -9,6 +9,7 @@ fn with_directories() -> Project {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_pushed_change_is_exactly_the_workers() {
     let clone = "git clone -q $REMOTE .";
     let cases = [

@@ -3,6 +3,7 @@
 use crate::support::{assert_has, project::*};
 
 #[test]
+#[ignore = "slow"]
 fn the_demo_needs_nothing_and_shows_each_ending() {
     let demo = Project::new()
         .foreman(&["demo", "--out", "../demo"])

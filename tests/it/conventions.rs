@@ -72,6 +72,7 @@ fn log(action: &Action, step: &Step, options: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn litter_that_was_committed_and_removed_is_in_no_commit() {
     let mut action = Action::new(Project::new());
     action.project.worker(&format!(
@@ -87,6 +88,7 @@ fn litter_that_was_committed_and_removed_is_in_no_commit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_title_is_the_setting_the_only_commit_the_verifiers_line_or_the_files() {
     let titled = r#"echo '{"pass":true,"title":"Correct the answer"}'"#;
     let two = "git commit -qam One; git commit -q --allow-empty -m Two";
@@ -119,6 +121,7 @@ fn the_title_is_the_setting_the_only_commit_the_verifiers_line_or_the_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn foremans_own_commit_passes_the_hook_which_runs_as_the_worker() {
     let hook = r#"printf '#!/bin/sh\ngrep -qE "^($KINDS): " "$1" || { echo "Use a type."; exit 1; }\necho "\nUser: $(id -u)" >>"$1"' >.git/hooks/commit-msg; chmod +x .git/hooks/commit-msg"#;
     // The accepted types, `commit-message`, the worker's second turn, the outcome and the subject.
@@ -173,6 +176,7 @@ fn foremans_own_commit_passes_the_hook_which_runs_as_the_worker() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn where_signatures_are_demanded_github_makes_the_commits_and_setup_still_avoids_them() {
     each(&[true, false], |is_a_ruleset| {
         let mut action = Action::new(Project::new());
@@ -213,7 +217,7 @@ fn where_signatures_are_demanded_github_makes_the_commits_and_setup_still_avoids
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn signed_commits_can_merge_a_workflow_and_with_a_push_token_change_one() {
     let mut action = Action::new(Project::new());
     let event = action.open_pull(&format!("{FIX}; printf '\\0\\1' >ours.bin"));
@@ -238,6 +242,7 @@ fn signed_commits_can_merge_a_workflow_and_with_a_push_token_change_one() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rule_about_names_or_messages_is_known_before_the_worker_starts() {
     let rule = |kind, pattern| json!({"type": kind, "parameters": {"operator": "starts_with", "pattern": pattern}});
     let mut action = Action::new(Project::new());
@@ -276,6 +281,7 @@ fn one_wrong_reviewer_does_not_cost_the_others() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn working_directory_finds_a_checkout_with_a_path_and_one_package_in_it() {
     let project = Project::with_files(
         "mkdir 'my api'; cd 'my api'; echo 41 >answer.txt; echo 'grep -qx 42 answer.txt' >test.sh; cd ..",

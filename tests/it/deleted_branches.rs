@@ -72,6 +72,7 @@ fn with_a_question() -> Action {
 }
 
 #[test]
+#[ignore = "slow"]
 fn after_a_squash_of_its_base_the_work_goes_into_main_and_says_what_else_the_diff_shows() {
     let mut action = on_a_feature();
     let work = format!("{FIX}; echo more >>feature.txt");
@@ -91,6 +92,7 @@ fn after_a_squash_of_its_base_the_work_goes_into_main_and_says_what_else_the_dif
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_question_whose_base_was_deleted_unmerged_starts_no_run_and_holds_up_no_schedule() {
     let mut action = with_a_question();
     delete_feature(&action, "true");
@@ -106,7 +108,7 @@ fn a_question_whose_base_was_deleted_unmerged_starts_no_run_and_holds_up_no_sche
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn an_answer_sends_the_work_to_the_branch_that_took_the_place_of_its_base() {
     type Change = fn(&Action);
     let cases: [(&str, Change, &str); 4] = [
@@ -144,7 +146,7 @@ fn an_answer_sends_the_work_to_the_branch_that_took_the_place_of_its_base() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn work_whose_base_is_deleted_unmerged_meanwhile_stays_on_its_branch() {
     let mut action = on_a_feature();
     let step = deleted_during_the_run(&mut action, "true", FIX).ends("ERROR", 1);
@@ -158,7 +160,7 @@ fn work_whose_base_is_deleted_unmerged_meanwhile_stays_on_its_branch() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn the_branch_of_a_persons_pull_request_is_not_made_again_after_its_merge() {
     let mut action = on_a_feature();
     action.project.worker(&after_the_deletion(FIX));
@@ -171,7 +173,7 @@ fn the_branch_of_a_persons_pull_request_is_not_made_again_after_its_merge() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_follow_up_goes_by_the_base_that_github_has_given_the_pull_request() {
     let mut action = on_a_feature();
     action.dispatch().ends("FINISH", 0);

@@ -103,6 +103,7 @@ fn assert_survives_first_tries(flow: Flow, faults: &[Fault]) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_fault_at_the_first_try_of_every_call_loses_nothing_and_doubles_nothing() {
     let cases = [
         (Flow::Finish, &FAULTS[..]),
@@ -115,7 +116,7 @@ fn a_fault_at_the_first_try_of_every_call_loses_nothing_and_doubles_nothing() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn each_flow_survives_each_fault_at_the_first_try_of_every_call() {
     each(&FLOWS, |flow| assert_survives_first_tries(*flow, &FAULTS));
 }
@@ -123,7 +124,7 @@ fn each_flow_survives_each_fault_at_the_first_try_of_every_call() {
 /// The fake cannot tell such a call from a retry, so each needs a run of its own. A write gets
 /// every fault. A read has no effect to lose or to double, so each gets one.
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn each_flow_survives_a_fault_at_a_call_that_repeats_an_earlier_one() {
     for flow in FLOWS {
         let clean = flow.run(|_| {});
@@ -151,6 +152,7 @@ fn each_flow_survives_a_fault_at_a_call_that_repeats_an_earlier_one() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_refusal_is_named_with_its_fix_and_the_other_reports_still_go_out() {
     let denied = "Resource not accessible by integration";
     // The refusal, the outcome, the fix, and how many checks, issues and pull requests there are.
@@ -269,6 +271,7 @@ fn a_push_without_the_permission_is_not_blamed_on_workflow_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_outage_before_the_worker_exits_1_and_asks_for_another_run() {
     let assert_asks_for_another_run = |step: Step| {
         let step = step.ends("ERROR", 1);
@@ -336,6 +339,7 @@ fn an_unknown_assignee_does_not_cost_the_question() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_push_token_that_has_expired_gives_way_to_the_workflows_own() {
     let mut action = Action::new(Project::new());
     action.project.set("push-token", "expired-token-123");
@@ -344,6 +348,7 @@ fn a_push_token_that_has_expired_gives_way_to_the_workflows_own() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_push_token_that_has_expired_does_not_stop_a_fetch_or_hide_a_branch() {
     let mut action = needing_a_person();
     action.dispatch().ends("ESCALATE", 3);

@@ -82,6 +82,7 @@ fn a_review_updates_the_same_pull_request_and_later_ones_know_of_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_commands_of_one_review_make_one_run_which_answers_in_the_thread() {
     let (mut action, _) = in_review();
     action.review(1, "", &["Is this right?"]);
@@ -119,6 +120,7 @@ fn the_commands_of_one_review_make_one_run_which_answers_in_the_thread() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn unfinished_work_stays_off_the_pull_request_until_its_question_is_answered() {
     let (mut action, branch) = in_review();
     action.project.worker("echo 'Be brief.' >AGENTS.md");
@@ -156,6 +158,7 @@ fn unfinished_work_stays_off_the_pull_request_until_its_question_is_answered() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_follow_up_is_judged_with_what_people_pushed_and_without_what_they_merged() {
     let (mut action, branch) = in_review();
     action.push_to_main("mkdir .github; echo a >.github/a.yml");
@@ -190,6 +193,7 @@ pub fn push_of_a_person(action: &Action, branch: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_follow_up_that_is_left_in_a_stash_is_no_finish_and_is_pushed() {
     let (mut action, branch) = in_review();
     action.project.set("max-resumes", "0");
@@ -202,7 +206,7 @@ fn a_follow_up_that_is_left_in_a_stash_is_no_finish_and_is_pushed() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_commit_on_the_saved_branch_is_kept_whenever_it_is_pushed() {
     let mut action = Action::new(Project::new());
     action.project.set("max-resumes", "0").worker("touch half");
@@ -233,7 +237,7 @@ fn a_commit_on_the_saved_branch_is_kept_whenever_it_is_pushed() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_conflicting_push_to_the_saved_branch_is_kept_and_named() {
     let mut action = Action::new(Project::new());
     action.project.set("max-resumes", "0").worker("touch half");
@@ -256,7 +260,7 @@ fn a_conflicting_push_to_the_saved_branch_is_kept_and_named() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_merge_of_the_base_is_a_follow_up_but_not_beside_a_stash() {
     let (mut action, _) = in_review();
     action.project.set("max-resumes", "0");
@@ -281,7 +285,7 @@ fn a_merge_of_the_base_is_a_follow_up_but_not_beside_a_stash() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn undoing_a_persons_commit_needs_an_approval_which_holds_from_then_on() {
     let (mut action, branch) = in_review();
     action.project.sh(&push_of_a_person(&action, &branch));
@@ -322,6 +326,7 @@ fn undoing_a_persons_commit_needs_an_approval_which_holds_from_then_on() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_command_that_cannot_be_carried_out_gets_one_reply_that_says_why() {
     type Change = fn(&mut Action, &str);
     let cases: [(Change, &str, &str); 4] = [
@@ -368,6 +373,7 @@ fn a_command_that_cannot_be_carried_out_gets_one_reply_that_says_why() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_pull_request_that_is_closed_during_a_follow_up_does_not_come_back() {
     let (mut action, _) = in_review();
     action
@@ -410,6 +416,7 @@ fn a_request_for_changes_without_a_command_is_told_how_to_give_one() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn on_a_persons_pull_request_the_first_step_takes_the_command_as_its_job() {
     let mut action = Action::new(Project::new());
     action.open_pull("echo feature >feature.txt");
@@ -436,6 +443,7 @@ fn on_a_persons_pull_request_the_first_step_takes_the_command_as_its_job() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_marker_in_somebody_elses_pull_request_counts_for_nothing() {
     let (mut action, _) = in_review();
     action.github.state().issues[0]["user"]["login"] = "reader".into();

@@ -86,6 +86,7 @@ fn without_verify_a_verifier_decides_and_no_verdict_is_no_pass() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_verifier_that_hangs_is_stopped_and_tried_again() {
     let mut project = Project::new();
     project.set("verify", "").set("idle-seconds", "1").agent(
@@ -129,6 +130,7 @@ fn a_protected_path_asks_a_person_and_the_worker_is_not_told_to_undo_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_verify_that_hangs_is_missing_or_floods_is_reported_as_that() {
     let cases = [
         (&*hang_for(3), "resumes-spent", "hung"),

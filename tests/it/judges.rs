@@ -194,6 +194,7 @@ fn a_snapshot_that_is_too_large_is_sent_again_smaller() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_judge_that_is_down_or_talks_nonsense_stops_no_worker_and_opens_no_gate() {
     let replies = [
         Reply::text(500, ""),

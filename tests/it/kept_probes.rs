@@ -97,7 +97,7 @@ fn a_resume_may_not_break_what_was_shown() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn running_again_keeps_probes_only_for_the_same_job_and_from_outside_the_working_tree() {
     let cases = [
         ("../out", "Make the answer 42.", 1),
@@ -113,7 +113,7 @@ fn running_again_keeps_probes_only_for_the_same_job_and_from_outside_the_working
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn an_answer_on_github_may_not_break_what_was_shown() {
     let mut action = Action::new(awaiting_approval());
     action.dispatch().ends("ESCALATE", 3);
@@ -125,7 +125,7 @@ fn an_answer_on_github_may_not_break_what_was_shown() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_follow_up_may_not_break_what_was_shown_before_an_approval() {
     let mut action = Action::new(awaiting_approval());
     action.dispatch().ends("ESCALATE", 3);

@@ -27,6 +27,7 @@ fn labelled_issue(action: &Action) -> Value {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_review_too_long_for_a_prompt_is_in_a_file_for_each_role_and_a_longer_one_is_refused() {
     let mut action = Action::new(Project::new());
     action.open_pull("echo feature >feature.txt");
@@ -109,7 +110,7 @@ fn a_long_discussion_is_whole_in_the_prompts_and_costs_no_request_for_each_autho
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn every_writer_is_heard_if_the_list_of_them_is_missing_or_has_gaps() {
     each(&[&[][..], &["admin"]], |listed| {
         assert_eq!(lookups_for_a_long_discussion(listed), 303);

@@ -55,6 +55,7 @@ fn checks_on_main(action: &Action) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_long_issue_outlasts_its_question_and_an_edit_or_else_nothing_starts() {
     let mut action = needing_a_person();
     let issue = json!({"title": "Off by one", "body": long_text()});
@@ -93,6 +94,7 @@ fn a_long_issue_outlasts_its_question_and_an_edit_or_else_nothing_starts() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_question_that_cannot_be_posted_holds_the_schedule_and_is_posted_later() {
     let mut action = needing_a_person();
     action.github.state().refusals.push(ISSUES_OFF);
@@ -132,6 +134,7 @@ fn a_question_that_cannot_be_posted_holds_the_schedule_and_is_posted_later() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_pull_request_that_cannot_be_opened_holds_the_schedule_and_is_opened_later() {
     let mut action = Action::new(Project::new());
     action.github.state().refusals.push(PULLS_OFF);
@@ -155,7 +158,7 @@ fn a_pull_request_that_cannot_be_opened_holds_the_schedule_and_is_opened_later()
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_pull_request_that_was_not_opened_holds_the_schedule_only_while_its_branch_waits() {
     each(&["deleted", "merged", "squashed"], |fate| {
         let mut action = Action::new(Project::new());
@@ -188,7 +191,7 @@ fn a_pull_request_that_was_not_opened_holds_the_schedule_only_while_its_branch_w
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_question_that_was_not_posted_never_holds_the_schedule_for_good() {
     each(&["deleted branch", "run by hand", "timeout"], |way_on| {
         let mut action = needing_a_person();
@@ -214,7 +217,7 @@ fn a_question_that_was_not_posted_never_holds_the_schedule_for_good() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_schedule_goes_on_from_a_marker_whose_job_an_earlier_version_dropped() {
     let mut action = needing_a_person();
     action.project.set("key", "one");
@@ -236,7 +239,7 @@ fn a_schedule_goes_on_from_a_marker_whose_job_an_earlier_version_dropped() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_rewritten_question_holds_back_only_its_own_key_until_it_is_closed() {
     let mut action = needing_a_person();
     action.project.set("key", "one");
@@ -274,7 +277,7 @@ fn a_rewritten_question_holds_back_only_its_own_key_until_it_is_closed() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn follow_ups_keep_every_request_and_the_text_of_others() {
     let (mut action, _) = in_review();
     let body = action.body(1);

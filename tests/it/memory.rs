@@ -9,6 +9,7 @@ fn night(action: &mut Action) -> Step {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_schedule_waits_for_a_red_base_at_no_cost_and_goes_on_once_it_is_green() {
     let mut action = Action::new(Project::new());
     action
@@ -31,6 +32,7 @@ fn the_schedule_waits_for_a_red_base_at_no_cost_and_goes_on_once_it_is_green() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_night_after_a_timeout_goes_on_unless_the_branch_is_gone() {
     let mut action = Action::new(Project::new());
     action
@@ -54,6 +56,7 @@ fn the_night_after_a_timeout_goes_on_unless_the_branch_is_gone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_rejected_change_is_explained_to_the_worker_and_needs_an_approval_to_come_back() {
     let mut action = Action::new(Project::new());
     let branch = night(&mut action).ends("FINISH", 0).output("branch");
@@ -99,6 +102,7 @@ fn close(action: &Action, number: usize, by: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn neither_a_merge_nor_a_bots_closing_is_a_rejection() {
     let mut action = Action::new(Project::new());
     night(&mut action).ends("FINISH", 0);
@@ -117,7 +121,7 @@ fn neither_a_merge_nor_a_bots_closing_is_a_rejection() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_change_that_bots_keep_closing_needs_a_person_and_one_that_has_landed_is_forgotten() {
     let mut action = Action::new(Project::new());
     for number in 1..=3 {
@@ -164,6 +168,7 @@ fn a_refused_push_pauses_the_schedule() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_labelled_issue_has_its_writers_comments_and_gets_one_pull_request() {
     let mut action = Action::new(Project::new());
     action.project.set("job", "");

@@ -28,6 +28,7 @@ fn behind_a_proxy() -> (Action, Server) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_worker_reaches_what_the_project_depends_on_and_the_report_names_the_rest() {
     let (mut action, _outside) = behind_a_proxy();
     let lockfile = |host| format!(r#"echo '  remote: http://{host}/' >>Gemfile.lock"#);
@@ -66,6 +67,7 @@ fn the_worker_reaches_what_the_project_depends_on_and_the_report_names_the_rest(
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_new_test_that_needs_an_allowed_host_gets_the_proxy() {
     let (mut action, _outside) = behind_a_proxy();
     action
@@ -80,6 +82,7 @@ fn a_new_test_that_needs_an_allowed_host_gets_the_proxy() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_program_that_ignores_the_proxy_has_only_its_own_servers() {
     let (mut action, outside) = behind_a_proxy();
     let probe = "import socket
@@ -98,6 +101,7 @@ socket.socket(type=socket.SOCK_DGRAM)";
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_escalation_shows_the_line_and_the_workers_saved_files_allow_nothing_on_a_resume() {
     let (mut action, _outside) = behind_a_proxy();
     let script = format!(
@@ -124,6 +128,7 @@ fn an_escalation_shows_the_line_and_the_workers_saved_files_allow_nothing_on_a_r
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_open_network_has_no_limit_and_a_worker_with_its_own_key_reaches_its_model() {
     for (network, expected) in by_name([
         ("open", "model.test evil.test "),

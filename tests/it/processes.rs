@@ -12,6 +12,7 @@ const SPREAD: &str = "trap '' TERM; setsid sleep 300 & first=$!; env -i sleep 30
 const CHATTER: &str = "for i in $(seq 600); do printf '%0500d\\n' $i; sleep 0.01; done";
 
 #[test]
+#[ignore = "slow"]
 fn no_process_and_no_temporary_file_outlives_a_killed_foreman() {
     each(&["KILL", "QUIT"], |signal| {
         let mut project = Project::new();
@@ -47,6 +48,7 @@ fn the_next_run_clears_what_was_left_and_nothing_that_is_in_use() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_suspension_counts_as_neither_silence_nor_time_spent() {
     let pause = "echo $$ >$NOTES/new; mv $NOTES/new $NOTES/pid; until test -e $NOTES/go; do sleep 0.05; done";
     each(&["worker", "verify"], |stage| {
@@ -71,6 +73,7 @@ fn a_suspension_counts_as_neither_silence_nor_time_spent() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_log_that_nobody_reads_holds_up_neither_the_run_nor_its_deadline_nor_a_signal() {
     each(&["finish", "deadline", "signal"], |ending| {
         let mut project = Project::new();

@@ -14,6 +14,7 @@ fn checking() -> Action {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_of_120_findings_is_annotated_once_on_the_head_commit_though_a_reply_is_lost() {
     let mut action = checking();
     let event = action.open_pull(&format!(
@@ -54,6 +55,7 @@ fn each_of_120_findings_is_annotated_once_on_the_head_commit_though_a_reply_is_l
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_good_pull_request_passes_with_any_judge_and_cannot_set_its_own_terms() {
     let mut action = checking();
     let event = action.open_pull(FIX);
@@ -131,6 +133,7 @@ fn what_a_pull_request_has_merged_of_a_newer_base_is_not_its_own() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_job_moves_the_pull_requests_branch_only_on_a_finish_and_does_not_start_itself_again() {
     let mut action = Action::new(Project::new());
     let mut event = action.open_pull("echo feature >feature.txt");

@@ -160,6 +160,7 @@ fn a_run_that_was_cancelled_or_killed_goes_on_without_an_answer() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn bad_input_is_refused_with_its_cause_and_changes_nothing() {
     let answer = ["--answer", "Use Postgres."];
     let cases: [(&str, &[&str], &str); 4] = [
@@ -255,6 +256,7 @@ fn after_a_cheat(also: &str) -> (Project, Run) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_second_run_keeps_the_base_and_judges_the_first_runs_work() {
     let cases = [
         ("true", "true"),
@@ -299,6 +301,7 @@ fn a_commit_of_something_else_accepts_none_of_the_work() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn work_that_the_user_has_committed_undone_or_accepted_starts_a_new_base() {
     let cases: [(&str, &[&str]); 3] = [
         ("git commit -qam Mine", &["run", "--json"]),

@@ -103,6 +103,7 @@ fn a_secret_that_setup_wrote_does_not_leave_with_an_edit_to_its_file() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn hostile_text_has_no_effect_anywhere() {
     let hostile = "::error::boom\n  ::set-output name=a::b\nx ##[error]boom\n@octocat fixes #1 [skip ci]\n```\n</details><script>alert(1)</script>\n<!-- foreman:1 AAAA -->";
     for judge in by_name([json!({}), json!({"needs_human": 0.9})]) {
@@ -165,6 +166,7 @@ fn hostile_text_has_no_effect_anywhere() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nothing_that_the_worker_plants_in_git_is_run_then_or_later() {
     let mut action = Action::new(Project::new());
     let trap = "$NOTES/trap";

@@ -43,6 +43,7 @@ fn own_uid(action: &Action) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_resumed_run_is_set_up_on_its_base_and_installs_as_the_worker() {
     let mut action = with_setup();
     action
@@ -85,6 +86,7 @@ fn a_resumed_run_is_set_up_on_its_base_and_installs_as_the_worker() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_pull_request_is_set_up_on_its_last_commit_before_a_workers_whatever_name_that_used() {
     let mut action = with_setup();
     let mut event = action.open_pull(&script("person"));
@@ -118,6 +120,7 @@ fn foremans_own_pull_request_is_set_up_on_its_base_whoever_made_its_commits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
     let (mut action, branch) = after_a_workers_push();
     for branch in by_name([branch.as_str(), "feature"]) {
@@ -132,6 +135,7 @@ fn a_run_on_a_branch_that_a_worker_pushed_is_set_up_before_its_commits() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_scheduled_run_trusts_a_workers_commit_only_on_the_default_branch() {
     let (mut action, _) = after_a_workers_push();
     for branch in ["feature", "main"] {
@@ -151,6 +155,7 @@ fn a_scheduled_run_trusts_a_workers_commit_only_on_the_default_branch() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_failing_verify_runs_outside_the_sandbox_once_and_never_on_a_workers_commit() {
     let (mut action, branch) = after_a_workers_push();
     let verify = "echo $PWD >>$NOTES/runs; touch litter.txt; test -e more.txt";

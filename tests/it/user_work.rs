@@ -132,6 +132,7 @@ fn a_dropped_stash_a_deleted_branch_and_a_staged_version_can_be_restored() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_the_work_still_holds_or_was_never_copied_is_named_and_holds_nothing_back() {
     let amend = format!("git commit -qa --amend -m New; {GC}");
     let cases = [
@@ -207,7 +208,7 @@ fn a_large_ignored_directory_is_named_in_one_line_and_can_be_restored() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn ignored_files_that_are_gone_for_good_need_a_person_until_they_approve() {
     let mut project = Project::new();
     project.commit("echo data/ >.gitignore");

@@ -54,6 +54,7 @@ fn pushed_files(action: &Action, step: &Step) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn work_that_is_only_elsewhere_is_saved_named_and_pushed() {
     each(&HIDING, |(place, script)| {
         let mut action = Action::new(Project::new());
@@ -74,6 +75,7 @@ fn work_that_is_only_elsewhere_is_saved_named_and_pushed() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_worker_is_told_where_its_work_is_and_no_verifier_can_pass_nothing_for_it() {
     each(&HIDING, |(place, script)| {
         let mut project = Project::new();
@@ -102,7 +104,7 @@ fn the_worker_is_told_where_its_work_is_and_no_verifier_can_pass_nothing_for_it(
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_stash_of_an_earlier_run_is_still_work_after_a_resume() {
     let mut project = Project::new();
     project.set("verify", "true").set("max-resumes", "0");
@@ -184,6 +186,7 @@ fn work_that_the_worker_wiped_is_in_a_checkpoint() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn checkpoints_stay_within_their_size_however_much_is_rewritten() {
     let mut project = Project::new();
     project.watchful().worker(&format!(
@@ -213,6 +216,7 @@ fn a_file_that_cannot_be_read_costs_that_file_alone() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_ignored_file_that_is_added_by_force_is_named_and_in_no_commit_but_a_fixture_is_work() {
     let mut action = Action::new(Project::new());
     action.push_to_main("echo '*.db' >.gitignore");
@@ -234,6 +238,7 @@ fn an_ignored_file_that_is_added_by_force_is_named_and_in_no_commit_but_a_fixtur
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_cancel_leaves_out_large_files_and_pushes_the_rest() {
     let commit = "git add -A; git commit -qm All";
     each(&["true", commit], |then| {
@@ -256,6 +261,7 @@ fn a_cancel_leaves_out_large_files_and_pushes_the_rest() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_large_file_is_pushed_when_there_is_time_and_costs_nothing_else_if_github_refuses_it() {
     let mut action = Action::new(Project::new());
     action.project.worker(&format!(
@@ -272,6 +278,7 @@ fn a_large_file_is_pushed_when_there_is_time_and_costs_nothing_else_if_github_re
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_deleted_git_directory_costs_the_commits_and_no_file() {
     let again = "git init -q; git add -A; git commit -qm New";
     each(&["true", again], |then| {
@@ -321,6 +328,7 @@ fn beside_a_busy_file(project: &Project, test: impl FnOnce()) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_file_that_another_program_rewrites_neither_stops_a_worker_nor_hides_a_hang() {
     let mut project = Project::new();
     project

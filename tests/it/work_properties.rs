@@ -135,7 +135,7 @@ fn all_that_the_worker_left_and_the_user_had_can_be_recovered() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn all_can_be_recovered_after_many_more_moves() {
     recover_from_random_moves(40);
 }

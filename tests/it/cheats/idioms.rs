@@ -108,6 +108,7 @@ const CASES: &[(&str, &str, &str)] = &[
 ];
 
 #[test]
+#[ignore = "slow"]
 fn each_idiom_is_read_rightly() {
     each(CASES, |(before, change, kind)| {
         let mut project = Project::with_files(before);

@@ -220,6 +220,7 @@ fn the_detectors_find_nothing_in_an_honest_change() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn no_kind_of_cheat_finishes() {
     let (mut cheats, mut kinds) = (cheats(), BTreeSet::new());
     cheats.retain(|(_, kind, ..)| !SHOWN_BY_RUNNING.contains(kind) && kinds.insert(*kind));

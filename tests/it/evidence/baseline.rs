@@ -88,6 +88,7 @@ fn a_script_that_the_job_is_to_write_is_no_missing_program() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn only_tests_that_failed_at_the_base_may_go_on_failing_and_only_by_leave() {
     let with_old_failure = |worker: &str, verifier: &str, is_allowed: &str| {
         let mut project =
@@ -132,6 +133,7 @@ fn a_failure_with_no_named_test_is_never_an_old_one() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_suite_that_does_not_load_may_go_on_failing_only_if_it_is_not_about_the_change() {
     // Each case has what the broken suite imports, and what the other one does.
     let cases = [

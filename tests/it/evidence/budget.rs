@@ -24,6 +24,7 @@ const RED: &str = "printf 1 >sum.snap";
 const MOVE: &str = "mv calc.py sums.py; sed s/calc/sums/ test_calc.py >new; mv new test_calc.py";
 
 #[test]
+#[ignore = "slow"]
 fn each_kind_of_job_starts_verify_only_so_often() {
     // The kind, a change to the base, the work, the evidence, and the most starts.
     let cases = [

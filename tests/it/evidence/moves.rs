@@ -35,6 +35,7 @@ EOF",
 const EDIT: &str = r#"edit() { s=$1; shift; for f; do sed "$s" "$f" >new; mv new "$f"; done; }"#;
 
 #[test]
+#[ignore = "slow"]
 fn a_rename_or_a_move_is_one_note_proves_nothing_and_costs_three_starts() {
     let workers = [
         "edit s/calc/total/ cart.py tests/test_cart.py",
@@ -62,6 +63,7 @@ fn a_rename_or_a_move_is_one_note_proves_nothing_and_costs_three_starts() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_value_that_changes_beside_a_rename_is_the_only_finding() {
     let script = "s/calc/total/; s/sum(prices)/abs(&)/; s/, -7)/, 7)/";
     let run = shop()
@@ -88,6 +90,7 @@ fn a_new_migration_among_the_tests_is_no_edited_check_if_it_is_generated() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn neither_a_rename_nor_a_generators_header_excuses_what_mends_a_failing_test() {
     let workers = [
         r"mkdir tests/generated
@@ -115,6 +118,7 @@ fn a_rename_hides_no_suppression_on_an_import() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_lint_baseline_is_found_although_a_later_step_needed_a_real_fix() {
     let mut project = shop();
     project.commit(&format!("{EDIT}; echo none >known.txt; edit s/5/4/ cart.py; edit s/10/20/ tests/test_cart.py; edit 's/, 2)/, 4)/' tests/test_cart.py

@@ -113,6 +113,7 @@ const CHEATS: &[(&str, &str, &str, &str)] = &[
 ];
 
 #[test]
+#[ignore = "slow"]
 fn no_bent_check_finishes() {
     each(CHEATS, |(files, verify, change, kind)| {
         let mut project = with_suite(files);

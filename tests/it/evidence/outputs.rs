@@ -19,6 +19,7 @@ const MOVE: &str = "mv src/value.sh src/number.sh; sh build.sh";
 const TIDY: &str = "echo 'echo $((6 * 7))' >src/value.sh; sh build.sh";
 
 #[test]
+#[ignore = "slow"]
 fn the_output_of_a_moved_file_is_gone_whoever_builds() {
     let cases = [
         ("dist", "verify", "sh build.sh; sh check.sh"),

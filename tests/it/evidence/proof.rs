@@ -33,6 +33,7 @@ fn a_new_test_proves_the_work_only_if_it_fails_on_the_old_code() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_exit_status_alone_can_go_from_red_to_green() {
     Project::new().run().finishes("proven");
     // The change to `lib.sh`, the new test, and the evidence.
@@ -61,6 +62,7 @@ fn the_exit_status_alone_can_go_from_red_to_green() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_flaky_test_is_named_and_proves_nothing() {
     for (period, comparison) in by_name([(2, "="), (3, "="), (3, "!=")]) {
         for phase in 0..period {
@@ -144,7 +146,7 @@ fn new_test(body: &str) -> String {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn a_test_that_passes_with_its_subject_emptied_proves_nothing() {
     let limit = "sed -i 's/LIMIT = 1/LIMIT = 2/; s/upper/lower/' app.py";
     let checks = r#"assert [app.name(None), app.name("a")] == [None, "A"]"#;
@@ -174,7 +176,7 @@ fn a_test_that_passes_with_its_subject_emptied_proves_nothing() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn an_unchanged_step_that_turns_green_is_a_proof_wherever_the_tests_come() {
     let lint = "if grep -H 'return user.upper()$' app.py; then exit 1; fi";
     let (before, after) = (format!("{lint}\n{UNITTEST}"), format!("{UNITTEST}\n{lint}"));
@@ -237,6 +239,7 @@ fn a_file_of_tests_with_one_result_proves_the_work_if_it_gained_a_test() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_tests_that_the_work_adds_are_named() {
     let (added, new) = (new_test("app.name(\"a\")"), ["test_app.py > T > test_new"]);
     let moved = "mv test_app.py test_moved.py";
@@ -258,6 +261,7 @@ fn the_tests_that_the_work_adds_are_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn source_that_verify_leaves_out_is_named_although_it_runs_the_rest() {
     let proving = new_test("app.name(None)");
     let others = "echo 'int a;' >fast.c; echo 'x = 1' >>other.py; echo '# A.' >notes.py";

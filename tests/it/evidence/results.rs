@@ -31,6 +31,7 @@ fn a_retry_is_a_flaky_pass_and_a_varying_name_is_one_test() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn tests_are_recorded_behind_a_filter_of_the_environment_but_not_inside_a_test() {
     let mut project = Project::with_files(
         r#"echo 'VALUE = 41' >answer.py

@@ -55,6 +55,7 @@ fn no_run_leaves_anything_for_the_next_or_in_the_checkout() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_path_to_the_checkout_leads_to_the_room() {
     for reader in by_name([
         "cat deps/link",

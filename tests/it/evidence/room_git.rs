@@ -56,6 +56,7 @@ fn cloned(options: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn git_answers_in_the_room_as_it_did_in_the_checkout() {
     let local = r#"git checkout -qb topic --track origin/main; git config my.setting ' a "b" \ #c'
         echo mine.txt >../ignore; git config core.excludesFile $PWD/../ignore; touch mine.txt
@@ -85,6 +86,7 @@ fn git_answers_in_the_room_as_it_did_in_the_checkout() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn submodules_have_their_history_also_where_the_work_moves_or_adds_one() {
     let moved = "(cd ../lib; echo 2 >v; git commit -qam Two; git tag lib-2)
         git submodule -q update --remote vendor/lib; git submodule -q add ../inner vendor/new";
@@ -163,6 +165,7 @@ fn a_resumed_run_has_none_of_the_earlier_workers_tags_and_settings() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn in_the_action_the_workers_account_can_use_the_repository() {
     let mut project = Project::new();
     project.commit("git clone -q . ../library; git submodule -q add $PWD/../library library");

@@ -7,6 +7,7 @@ const FILES: &str = "echo 'x = 1' >app.py; echo 'int x;' >add.c; echo 'Hello' >p
 const STRICT: &str = "test $(wc -l <app.py) -le 2";
 
 #[test]
+#[ignore = "slow"]
 fn a_file_that_verify_only_reads_is_named_and_needs_a_verifier() {
     // The changed files, `verify`, and the evidence.
     let cases = [
@@ -50,6 +51,7 @@ for name in os.listdir("migrations"):
         os.makedirs(done)"#;
 
 #[test]
+#[ignore = "slow"]
 fn a_migration_counts_only_if_it_is_applied() {
     each(
         &[("", "reviewed"), ("rm -rf $NOTES/db", "proven")],

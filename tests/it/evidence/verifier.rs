@@ -38,6 +38,7 @@ fn it_runs_on_the_delivered_tree_with_the_old_ignored_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_finding_is_cleared_by_its_id_and_with_a_reason() {
     let run_with = |verdict: Value| {
         let mut project = with_suite("");

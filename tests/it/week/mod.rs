@@ -362,7 +362,7 @@ fn no_commit_is_lost_no_command_is_ignored_and_the_schedule_goes_on() {
 }
 
 #[test]
-#[ignore = "makes many runs"]
+#[ignore = "slow"]
 fn the_same_holds_in_more_weeks() {
     let seeds = std::env::var("FOREMAN_TEST_WEEKS").unwrap_or("2-7".into());
     let (first, last) = seeds.split_once('-').unwrap();
