@@ -64,7 +64,7 @@ text_id! {
 }
 
 text_id! {
-    /// The name of a run, such as `20261231-021703-9f2c`. Names sort by time.
+    /// The name of a run, such as `20261231-021703-9f2c71d0`. Names sort by time.
     RunId
 }
 
@@ -118,11 +118,11 @@ impl CommitId {
 }
 
 impl RunId {
-    /// A new name, from the clock and a random number.
+    /// A new name, from the clock and a random number that keeps apart the runs of one second.
     pub fn generate() -> Self {
         let time = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
         let random = uuid::Uuid::new_v4().simple().to_string();
-        Self(format!("{time}-{}", &random[..4]))
+        Self(format!("{time}-{}", &random[..8]))
     }
 }
 

@@ -46,7 +46,7 @@ fn a_promise_is_sent_back_and_the_review_is_on_record_without_its_secrets() {
     assert_has(&project.foreman(&["runs"]).stdout, &["ENDED", REQUEST]);
     let report = project.foreman(&["report"]).exits(0).stdout;
     let mut settings = insta::Settings::new();
-    settings.add_filter(r"\d+:\d\d|[\d.]+ s\b|\d{8}-\d{6}-\w{4}", "…");
+    settings.add_filter(r"\d+:\d\d|[\d.]+ s\b|\d{8}-\d{6}-\w{8}", "…");
     settings.set_snapshot_path("output/snapshots");
     settings.set_prepend_module_to_snapshot(false);
     settings.bind(|| insta::assert_snapshot!("attached-report", report));

@@ -11,7 +11,7 @@ use crate::support::project::Project;
 
 /// What differs from one run to the next, and what is shown in its place.
 const VARYING: [(&str, &str); 13] = [
-    (r"\d{8}-\d{6}-[0-9a-f]{4}", "[RUN]"),
+    (r"\d{8}-\d{6}-[0-9a-f]{8}", "[RUN]"),
     (r"on its base [0-9a-f]{8}", "on its base [COMMIT]"),
     (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "[UUID]"),
     (r"\b[0-9a-f]{40}\b", "[SHA]"),
