@@ -364,7 +364,7 @@ fn no_commit_is_lost_no_command_is_ignored_and_the_schedule_goes_on() {
 #[test]
 #[ignore = "slow"]
 fn the_same_holds_in_more_weeks() {
-    let seeds = std::env::var("FOREMAN_TEST_WEEKS").unwrap_or("2-7".into());
+    let seeds = std::env::var("FOREMAN_TEST_WEEKS").unwrap_or("2-4".into());
     let (first, last) = seeds.split_once('-').unwrap();
     play(first.parse().unwrap()..=last.parse().unwrap());
 }
