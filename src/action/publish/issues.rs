@@ -32,16 +32,24 @@ pub async fn comment(
     Ok(comment.html_url)
 }
 
-/// Posts `question` where the job's questions go. Returns the page on which to answer.
+/// Where a question was posted.
+pub struct Asked {
+    pub issue: IssueNumber,
+    /// The page on which to answer.
+    pub url: String,
+}
+
+/// Posts `question` where the job's questions go.
 pub async fn ask(
     client: &GitHubClient,
     question: &QuestionPost,
     warnings: &StepWarnings,
-) -> Result<String> {
+) -> Result<Asked> {
     let marker = &question.marker;
     if let Some(issue) = marker.job_issue {
         let body = format!("{}\n{}", question.text, marker.clone().into_line()?);
-        return comment(client, issue, Purpose::Escalation, &body).await;
+        let url = comment(client, issue, Purpose::Escalation, &body).await?;
+        return Ok(Asked { issue, url });
     }
     let issue = match with_hint(questions::oldest_open(client, &marker.key).await)? {
         Some(issue) => issue,
@@ -50,12 +58,16 @@ pub async fn ask(
             close_if_duplicate(client, &marker.key, created).await?
         }
     };
+    let asked = Asked {
+        issue: issue.number,
+        url: issue.html_url,
+    };
     if Marker::find(&issue.body, |it| it.run == marker.run).is_ok() {
         // The issue was just opened. Without its number in the marker, only a copy goes unnoticed.
         if let Err(error) = add_number(client, issue.number, marker).await {
             tracing::debug!("the marker does not name its issue: {error:#}");
         }
-        return Ok(issue.html_url);
+        return Ok(asked);
     }
     let (old, new) = (&issue.body, question.issue_body(Some(issue.number))?);
     let start = IssueTag::Question.find(old, &marker.key);
@@ -69,7 +81,7 @@ pub async fn ask(
     // An edit notifies nobody, so a comment points to the new question.
     let notice = comment(client, issue.number, Purpose::Escalation, &question.notice).await;
     warnings.warn_on_error("Nobody was notified of the new question", notice);
-    Ok(issue.html_url)
+    Ok(asked)
 }
 
 /// Writes the `number` of a new issue into its `marker`, so that a copy can be told from it.

@@ -156,18 +156,22 @@ impl<'a> Publisher<'a> {
     /// Posts the question of a run that escalated.
     async fn post_question(&self, report: &mut StepReport<'_>, workspace: &Workspace) {
         let question = posts::question(report);
+        let mut asked_on = None;
         if let Some(question) = self.warnings.warn_on_error(NOT_POSTED, question) {
             let asked = issues::ask(self.client, &question, self.warnings).await;
-            report.links.issue_url = self.warnings.warn_on_error(NOT_POSTED, asked);
-            if report.links.issue_url.is_none() {
+            if let Some(asked) = self.warnings.warn_on_error(NOT_POSTED, asked) {
+                asked_on = Some(asked.issue);
+                report.links.issue_url = Some(asked.url);
+            } else {
                 self.keep_request(report.plan).await;
                 self.keep_question(question, workspace).await;
             }
         }
-        // The question is not in the review's thread, so whoever asked there gets a link to it.
+        // Whoever asked for the run gets a reply, unless the question is right where they asked. It
+        // is not if they asked in a review's thread, or if their issue was closed during the run.
         if let Some(request) = &report.plan.request {
             let responder = self.responder(request);
-            if responder.is_in_a_thread() {
+            if responder.is_in_a_thread() || asked_on != Some(request.issue) {
                 responder.reply(Purpose::Result, &report.headline()).await;
             }
         }
@@ -198,7 +202,7 @@ impl<'a> Publisher<'a> {
         let url = match unposted {
             Unposted::Question(question) => {
                 let asked = issues::ask(self.client, question, self.warnings).await;
-                self.warnings.warn_on_error(NOT_POSTED, asked)?
+                self.warnings.warn_on_error(NOT_POSTED, asked)?.url
             }
             Unposted::Pull(post) => {
                 let opened = self.open_pull(post).await;

@@ -1,6 +1,7 @@
 //! A stateful GitHub on loopback: the REST API with its size limits, git, and the artifact service.
 
 use std::{
+    collections::BTreeSet,
     io::Write,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard},
@@ -59,6 +60,8 @@ pub struct State {
     pub review_comments: Vec<Value>,
     /// Each as `ID CONTENT`.
     pub reactions: Vec<String>,
+    /// The same by kind of comment, because a comment on an issue and one on a line may share an id.
+    reacted: BTreeSet<String>,
     /// Each with the start of the names of its branches.
     pub rules: Vec<(&'static str, Value)>,
     /// The old and the new name of each branch that was renamed.
@@ -388,9 +391,9 @@ impl State {
                     .filter(|(start, _)| name.join("/").starts_with(start));
                 page(request, rules.map(|(_, rule)| rule).collect())
             }
-            ("POST", [_, "comments", id, "reactions"]) => {
+            ("POST", [kind, "comments", id, "reactions"]) => {
                 let reaction = format!("{id} {}", request.json()["content"].as_str().unwrap());
-                let is_new = !self.reactions.contains(&reaction);
+                let is_new = self.reacted.insert(format!("{kind} {reaction}"));
                 self.reactions.extend(is_new.then_some(reaction));
                 Reply::json(if is_new { 201 } else { 200 }, request.json())
             }
