@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     action::needing_a_person,
-    support::{action::*, assert_has, by_name, each, project::*, wait_until},
+    support::{action::*, assert_has, by_name, each, project::*},
 };
 
 #[test]
@@ -322,17 +322,7 @@ fn an_apps_token_finds_its_own_issue_again() {
 fn an_answer_whose_issue_is_closed_during_its_run_is_told_where_the_next_question_is() {
     let mut action = needing_a_person();
     action.dispatch().ends("ESCALATE", 3);
-    action
-        .project
-        .worker("until test -e $NOTES/go; do touch $NOTES/at; sleep 0.02; done; echo news >NEWS");
-    let event = action.comment_event(1, "writer", "/foreman Use Postgres.");
-    let step = action.prepare("issue_comment", &event);
-    let foreman = action.command(&step).spawn().unwrap();
-    let notes = &action.project.notes;
-    wait_until("the worker starts", || notes.join("at").exists());
-    action.github.state().issues[0]["state"] = "closed".into();
-    std::fs::write(notes.join("go"), "").unwrap();
-    let step = step.ended(foreman.wait_with_output().unwrap().into());
+    let step = action.comment_and_close_meanwhile(1, "/foreman Use Postgres.", "echo news >NEWS");
 
     assert_has(
         &step.ends("ESCALATE", 3).output("issue-url"),

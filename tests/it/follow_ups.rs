@@ -376,17 +376,7 @@ fn a_command_that_cannot_be_carried_out_gets_one_reply_that_says_why() {
 #[ignore = "slow"]
 fn a_pull_request_that_is_closed_during_a_follow_up_does_not_come_back() {
     let (mut action, _) = in_review();
-    action
-        .project
-        .worker("until test -e $NOTES/go; do touch $NOTES/at; sleep 0.02; done; echo news >NEWS");
-    let event = action.comment_event(1, "writer", "/foreman Add news.");
-    let step = action.prepare("issue_comment", &event);
-    let foreman = action.command(&step).spawn().unwrap();
-    let notes = &action.project.notes;
-    crate::support::wait_until("the worker starts", || notes.join("at").exists());
-    action.github.state().issues[0]["state"] = "closed".into();
-    std::fs::write(notes.join("go"), "").unwrap();
-    let step = step.ended(foreman.wait_with_output().unwrap().into());
+    let step = action.comment_and_close_meanwhile(1, "/foreman Add news.", "echo news >NEWS");
     let branch = step.output("branch");
     assert_eq!(
         (step.output("outcome").as_str(), action.github.pulls().len()),

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     github::{FakeGitHub, TOKEN},
     project::{Project, Run},
-    sh,
+    sh, wait_until,
 };
 
 /// A project with a workflow that runs Foreman, and the GitHub that it talks to.
@@ -196,6 +196,21 @@ impl Action {
 
     pub fn comment(&mut self, issue: usize, by: &str, body: &str) -> Step {
         self.on("issue_comment", &self.comment_event(issue, by, body))
+    }
+
+    /// A writer comments on `issue`, which is then closed while the worker is about to run `script`.
+    pub fn comment_and_close_meanwhile(&mut self, issue: usize, body: &str, script: &str) -> Step {
+        self.project.worker(&format!(
+            "until test -e $NOTES/go; do touch $NOTES/at; sleep 0.02; done; {script}"
+        ));
+        let event = self.comment_event(issue, "writer", body);
+        let step = self.prepare("issue_comment", &event);
+        let foreman = self.command(&step).spawn().unwrap();
+        let notes = &self.project.notes;
+        wait_until("the worker starts", || notes.join("at").exists());
+        self.github.state().issues[issue - 1]["state"] = "closed".into();
+        fs::write(notes.join("go"), "").unwrap();
+        step.ended(foreman.wait_with_output().unwrap().into())
     }
 
     /// Commits what `script` does to `main`, here and on GitHub.
