@@ -317,7 +317,7 @@ fn a_page_that_must_be_short_keeps_the_worst_points_and_closes_its_blocks() {
     let timeline = run(|ending, observed| {
         set_gate(ending, Gate::Verifier, GateState::Failed);
         ending.findings = vec![finding(FindingKind::Verifier, Some(flood.clone()))];
-        observed.verifier_remarks = vec![finding(FindingKind::FaultNearby, Some(flood)); 20];
+        observed.verifier_remarks = vec![finding(FindingKind::FaultNearby, Some(flood)); 200];
     });
     for limit in [60_000, 20_000, 3000] {
         let issue = question::render(&timeline, timeline.ending().unwrap(), "", limit);
