@@ -143,6 +143,7 @@ impl Checks {
             redactor,
             run_dir: run.dir.clone(),
             session: None,
+            check: None,
             sandbox: None,
             set_up_on: None,
             proposal: None,

@@ -9,7 +9,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    action, bench, calibrate, demo, doctor, hook, init, judge, label,
+    action, bench, calibrate, check, demo, doctor, hook, init, judge, label,
     output::{ExitStatus, print},
     report, resume, run, runs,
     runtime::{until_cancelled, until_done},
@@ -36,6 +36,8 @@ struct Cli {
 #[derive(Subcommand)]
 #[command(about = None, long_about = None)]
 enum CliCommand {
+    /// Put the change in a checkout through the gates, whoever made it. Needs no key
+    Check(check::CheckArgs),
     /// Supervise one job in a checkout. Commits and pushes nothing itself
     Run(run::RunArgs),
     /// Go on with a run that did not finish: answer its question, or approve its work
@@ -109,6 +111,7 @@ pub fn main() -> ExitCode {
 /// itself.
 fn dispatch(command: CliCommand, host: Option<HostJob>) -> Result<ExitStatus> {
     match command {
+        CliCommand::Check(args) => until_done(async |cancel| check::main(args, cancel).await),
         CliCommand::Run(args) => until_done(async |cancel| run::main(args, cancel).await),
         CliCommand::Resume(args) => until_done(async |cancel| resume::main(args, cancel).await),
         CliCommand::Demo(args) => until_done(async |cancel| demo::main(args, cancel).await),

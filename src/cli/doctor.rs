@@ -254,6 +254,7 @@ async fn verify(
         redactor,
         // No agent runs here, no run came before, and no pull request follows.
         session: None,
+        check: None,
         earlier_workers: None,
         sandbox: None,
         set_up_on: None,

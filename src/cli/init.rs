@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    init::{self, Agent, ProposedWorkflow},
+    init::{self, Agent, ProjectFiles, ProposedWorkflow},
     repo::Checkout,
     settings::{self, Sources},
     text::escape,
@@ -126,10 +126,11 @@ fn propose(args: &InitArgs, root: &Path) -> Result<ProposedInputs> {
         .unwrap_or(Path::new(""))
         .to_string_lossy();
     // A recipe is the proposed commands for one stack.
-    let recipes = match inside.as_ref() {
-        "" => init::detect(&in_file.working_dir(root))?,
-        _ => init::detect(&dir)?,
+    let project_dir = match inside.as_ref() {
+        "" => in_file.working_directory.as_deref().unwrap_or_default(),
+        inside => inside,
     };
+    let recipes = init::detect(&ProjectFiles::OnDisk(root), project_dir.as_ref())?;
     // Some tools, such as Gradle, need UDP, which the container's restricted network lacks.
     let is_on_the_host =
         args.host || args.uses.contains("/host@") || recipes.iter().any(|it| it.needs_udp);

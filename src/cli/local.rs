@@ -1,6 +1,6 @@
 //! Starts a run in the user's own checkout, with the user's own account, and reports its end.
 //!
-//! `foreman run`, `resume` and `demo` each prepare a [`LocalStart`], and hand it to [`run`]. Unlike
+//! `foreman run`, `resume`, `check` and `demo` each prepare a [`LocalStart`], and hand it to [`run`]. Unlike
 //! a run in the GitHub Action, a local one has no sandbox, and pushes nothing: the work stays in
 //! the checkout.
 
@@ -31,7 +31,7 @@ pub struct LocalStart {
     /// The run's directory, and its saved states of the work.
     pub session: Session,
     pub settings: Settings,
-    /// Whether an agent is to do the job, or work that a person has approved is to be checked.
+    /// Whether an agent is to do the job, or work that is there already is to be checked.
     pub mode: Mode,
     /// The earlier run that this one goes on from.
     pub continues: Option<Continues>,
@@ -65,7 +65,9 @@ impl EndedRun {
         output: &OutputFlags,
         cancel: &CancellationToken,
     ) -> Result<ExitStatus> {
-        if let Some(command) = self.timeline.ending().and_then(how_to_go_on) {
+        if self.timeline.start.mode.allows_worker()
+            && let Some(command) = self.timeline.ending().and_then(how_to_go_on)
+        {
             eprint(&format!("To go on: {command}"));
         }
         if output.json {
@@ -90,8 +92,11 @@ pub fn judge(settings: &Settings, dir: &Path) -> Result<Judge> {
 /// Supervises the run, and says where its report is.
 pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRun> {
     let dir = start.session.dir.clone();
-    // What is `None` here is for the action: a sandbox and its network, the files that its `setup`
-    // command ran on, a push and a pull request.
+    // A check may be of a branch that was only just checked out. If that changes the dependencies, the
+    // ones that are installed cannot be taken for its own.
+    let is_a_check = !start.mode.allows_worker();
+    let set_up_on = is_a_check.then(|| start.session.repo.start_tree.clone());
+    // What is `None` here is for the action: a sandbox and its network, a push and a pull request.
     let options = RunOptions {
         network: None,
         checks_sandbox: None,
@@ -99,11 +104,11 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
         settings: start.settings,
         variables: Variables::of_process(),
         exec: exec_env(),
-        users_exec: Some(exec_env()),
+        users_exec: (!is_a_check).then(exec_env),
         mode: start.mode,
         continues: start.continues,
         needs_a_green_base: false,
-        set_up_on: None,
+        set_up_on,
         delivery: None,
         may_outlast_a_cancel: false,
         proposal: None,

@@ -8,6 +8,7 @@ mod action;
 mod app;
 mod bench;
 mod calibrate;
+mod check;
 mod demo;
 mod doctor;
 mod flags;

@@ -65,6 +65,10 @@ fn prepare(args: &ResumeArgs) -> Result<LocalStart> {
         !timeline.start.mode.is_attached(),
         "that run was attached to your own agent: go on in that agent's session"
     );
+    ensure!(
+        timeline.start.mode.allows_worker(),
+        "that run was only a check: change the work, and run `foreman check` again"
+    );
     let (root, by) = (checkout.root.clone(), user_name(&checkout));
     let lock = CheckoutLock::acquire(checkout)?;
     let earlier = EarlierRun::open(&lock, &timeline, &local::exec_env())?;

@@ -199,8 +199,11 @@ async fn run_checks(
     } = on_the_work.decide().await?;
     let install = runner.set_up.install_command_for(&target);
     record.dependencies.install = install.map(|command| project.sentence(&command));
-    // An ignored file that `verify` makes by itself is output, and no source that the work lacks.
-    let is_output = |path: &str| runner.room_path().join(path).symlink_metadata().is_ok();
+    // An ignored file that `verify` makes by itself is output, and no source that the work lacks. In a
+    // local check, the room has had such a file from the start.
+    let is_output = |path: &str| {
+        !project.is_a_local_check() && runner.room_path().join(path).symlink_metadata().is_ok()
+    };
     findings.retain(|it| it.kind != FindingKind::SourceIgnored || !is_output(&it.path));
     let work = CheckedWork {
         target: &target,

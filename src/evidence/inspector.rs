@@ -27,7 +27,6 @@ use super::{
     project::Project,
     proof,
     safeguards::Safeguards,
-    self_check::SelfCheck,
     verifier::{self, ReviewAids},
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
 };
@@ -234,32 +233,6 @@ impl Inspector {
             cost: state.take_cost(),
             ..proof
         })
-    }
-
-    /// Adds to `inspection`, the latest, whether its passing `verify` ran the change. A proof finds
-    /// that out too, so this is for a run that tries for none.
-    pub async fn add_self_check(&self, inspection: &mut Inspection, deadline: Instant) {
-        let state = &mut *self.state.lock().await;
-        if let (Ok(runner), Some(inspected)) = (&mut state.runner, &state.latest)
-            && let Some(run) = inspected.run.as_ref().filter(|run| run.exit.passed())
-            && inspected.diff.with_old_code != inspected.work.tree
-        {
-            let mut check = SelfCheck {
-                project: &self.project,
-                runner,
-                work: CheckedWork {
-                    target: &Target::work(&inspected.work),
-                    diff: &inspected.diff,
-                    run,
-                },
-                deadline,
-            };
-            let unseen = check.of_everything().await;
-            inspection.unrun = unseen.files;
-            inspection.unchecked.extend(unseen.gap);
-            inspection.cost = inspection.cost + state.take_cost();
-            state.end_check().await;
-        }
     }
 
     /// Opens the room on the work of `order`, the request for a review, and writes the verifier's

@@ -34,6 +34,6 @@ mod without_code;
 pub use self::{
     checks::not_on_path,
     inspector::Inspector,
-    project::{Project, PullRequestContext, RejectedChange},
+    project::{ChangeCheck, Project, PullRequestContext, RejectedChange},
     verifier::schema as verdict_schema,
 };

@@ -148,17 +148,6 @@ pub async fn run(
 }
 
 impl<'a> SelfCheck<'a> {
-    /// Looks at the migrations, and then at the other source.
-    pub async fn of_everything(&mut self) -> Unseen {
-        match self.of_migrations().await {
-            Some(unseen) => unseen,
-            None => {
-                let unseen = self.of_sources().await;
-                self.of_each_file(unseen).await
-            }
-        }
-    }
-
     /// Looks whether `verify` applies each changed migration. `None` if it does, or there are none.
     pub async fn of_migrations(&mut self) -> Option<Unseen> {
         let mut migrations = self.migrations();

@@ -3,11 +3,13 @@
 //! A recipe is a `setup` script, which installs the project, and a `verify` command, which tests
 //! it. Nothing is run here: the proposals come from the project's files alone.
 
+mod files;
 mod python;
 mod recipes;
 mod workflow;
 
 pub use self::{
+    files::ProjectFiles,
     recipes::detect,
     workflow::{Agent, ProposedWorkflow},
 };

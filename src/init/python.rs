@@ -5,9 +5,8 @@
 
 use anyhow::{Context, Result};
 use toml::{Table, Value};
-use walkdir::{DirEntry, WalkDir};
 
-use super::recipes::{ProjectDir, Recipe};
+use super::{files::ProjectDir, recipes::Recipe};
 use crate::{
     package_managers::{InCi, PYTHON, USUAL_REQUIREMENTS_FILES},
     paths::{self, Certainty, PathKind},
@@ -119,27 +118,30 @@ fn has_tests(dir: ProjectDir) -> bool {
         || USUAL_REQUIREMENTS_FILES.iter().any(|name| dir.has(name));
     // Without a manifest, a test that lies deeper belongs to some tool of the project's.
     let depth = if has_a_manifest { MAX_DEPTH } else { 1 };
-    let entries = WalkDir::new(dir.0).max_depth(depth).into_iter();
-    for entry in entries.filter_entry(is_the_projects_own) {
-        match entry {
-            Ok(entry) if is_a_test(&entry.file_name().to_string_lossy()) => return true,
-            Ok(_) => {}
-            // A directory that is closed to Foreman, such as a database's, is no reason to stop.
-            Err(error) => tracing::debug!("not searched for tests: {error}"),
-        }
+    has_a_test_within(dir, depth)
+}
+
+/// Whether there is a test in `dir`, or in the `depth - 1` levels below it.
+fn has_a_test_within(dir: ProjectDir, depth: usize) -> bool {
+    let mut listed = dir.list();
+    listed.retain(|it| is_the_projects_own(&it.name));
+    if listed.iter().any(|it| is_a_test(&it.name)) {
+        return true;
     }
-    false
+    let mut below = listed.iter().filter(|it| it.is_dir && depth > 1);
+    below.any(|it| {
+        let path = &dir.path.join(&it.name);
+        has_a_test_within(ProjectDir { path, ..dir }, depth - 1)
+    })
 }
 
 fn is_a_test(name: &str) -> bool {
     name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"))
 }
 
-/// True for the project's root. False for hidden entries, and for the directories that hold other
-/// people's tests or copies.
-fn is_the_projects_own(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    let is_a_tools = paths::of_dir(&name).is_some_and(|known| {
+/// False for hidden entries, and for the directories that hold other people's tests or copies.
+fn is_the_projects_own(name: &str) -> bool {
+    let is_a_tools = paths::of_dir(name).is_some_and(|known| {
         let holds_copies = matches!(
             known.kind,
             PathKind::Packages | PathKind::Environment | PathKind::BuildOutput | PathKind::Cache
@@ -147,5 +149,5 @@ fn is_the_projects_own(entry: &DirEntry) -> bool {
         // A name that projects often use for their own source is still searched.
         holds_copies && known.certainty >= Certainty::Usually
     });
-    entry.depth() == 0 || !(name.starts_with('.') || is_a_tools)
+    !(name.starts_with('.') || is_a_tools)
 }

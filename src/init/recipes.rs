@@ -9,13 +9,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::python;
-use crate::{
-    package_managers::{CiCommands, ECOSYSTEMS, Ecosystem, InCi, NODE, PYTHON, PackageManager},
-    text,
+use super::{
+    files::{ProjectDir, ProjectFiles},
+    python,
 };
-
-const MAX_FILE_BYTES: usize = 4 << 20;
+use crate::package_managers::{
+    CiCommands, ECOSYSTEMS, Ecosystem, InCi, NODE, PYTHON, PackageManager,
+};
 
 /// How to install and test one stack.
 pub struct Recipe {
@@ -30,10 +30,6 @@ pub struct Recipe {
     /// restricted.
     pub needs_udp: bool,
 }
-
-/// A directory of the project.
-#[derive(Clone, Copy)]
-pub(super) struct ProjectDir<'a>(pub &'a Path);
 
 impl Recipe {
     pub(super) fn new(stack: &'static str, setup: Vec<String>, verify: String) -> Self {
@@ -57,51 +53,41 @@ impl Recipe {
     }
 }
 
-impl ProjectDir<'_> {
-    pub fn has(self, name: &str) -> bool {
-        self.0.join(name).exists()
-    }
-
-    /// The text of a file in this directory. It is empty if there is no such file.
-    pub fn text(self, name: &str) -> Result<String> {
-        if !self.0.join(name).is_file() {
-            return Ok(String::new());
-        }
-        text::read_file(&self.0.join(name), MAX_FILE_BYTES)
-    }
-
-    /// The commands of `manager`, if the files here show that the project uses it. `None` also if
-    /// the table has no fixed commands for it, as for Python's.
-    fn commands_of(self, manager: &PackageManager) -> Option<&CiCommands> {
-        let InCi::Commands(commands) = &manager.in_ci else {
-            return None;
-        };
-        let is_used = match commands.if_file {
-            Some(name) => self.has(name),
-            None => manager.lockfiles.iter().any(|it| self.has(it.name)),
-        };
-        is_used.then_some(commands)
-    }
-
-    /// The nearest directory, here or further up in the same repository, with a lockfile of Node's.
-    fn node_workspace(self) -> Option<Self> {
-        let root = self.0.ancestors().find(|dir| dir.join(".git").exists())?;
-        let dirs = self.0.ancestors().take_while(|dir| dir.starts_with(root));
-        dirs.map(ProjectDir)
-            .find(|dir| NODE.managers.iter().any(|it| dir.commands_of(it).is_some()))
-    }
+/// The commands of `manager`, if the files in `dir` show that the project uses it. `None` also if the
+/// table has no fixed commands for it, as for Python's.
+fn commands_of<'m>(dir: ProjectDir, manager: &'m PackageManager) -> Option<&'m CiCommands> {
+    let InCi::Commands(commands) = &manager.in_ci else {
+        return None;
+    };
+    let is_used = match commands.if_file {
+        Some(name) => dir.has(name),
+        None => manager.lockfiles.iter().any(|it| dir.has(it.name)),
+    };
+    is_used.then_some(commands)
 }
 
-/// A recipe for each stack in `dir` that has tests.
-pub fn detect(dir: &Path) -> Result<Vec<Recipe>> {
-    let dir = ProjectDir(dir);
+/// The nearest directory, `dir` or one further up, with a lockfile of Node's.
+fn node_workspace(dir: ProjectDir) -> Option<ProjectDir> {
+    dir.with_ancestors().find(|dir| {
+        NODE.managers
+            .iter()
+            .any(|it| commands_of(*dir, it).is_some())
+    })
+}
+
+/// A recipe for each stack that has tests in the directory `path` of `files`.
+pub fn detect(files: &ProjectFiles, path: &Path) -> Result<Vec<Recipe>> {
+    let dir = ProjectDir { files, path };
     let mut recipes = Vec::new();
     for &ecosystem in ECOSYSTEMS {
         if *ecosystem == PYTHON {
             recipes.extend(python::recipe(dir)?);
         } else if *ecosystem == NODE {
             recipes.extend(for_node(dir)?);
-        } else if let Some(commands) = ecosystem.managers.iter().find_map(|it| dir.commands_of(it))
+        } else if let Some(commands) = ecosystem
+            .managers
+            .iter()
+            .find_map(|it| commands_of(dir, it))
         {
             recipes.push(Recipe::from_table(ecosystem, commands));
         }
@@ -126,12 +112,12 @@ fn for_node(dir: ProjectDir) -> Result<Option<Recipe>> {
         return Ok(None);
     }
 
-    let workspace = dir.node_workspace().unwrap_or(dir);
+    let workspace = node_workspace(dir).unwrap_or(dir);
     let (npm, others) = NODE.managers.split_at(1);
     // npm is first in the table, and is tried last. Anyone who runs npm leaves its lockfile behind,
     // so another tool's says more.
     for manager in others.iter().chain(npm) {
-        let Some(commands) = workspace.commands_of(manager) else {
+        let Some(commands) = commands_of(workspace, manager) else {
             continue;
         };
         let mut recipe = Recipe::from_table(&NODE, commands);
@@ -180,7 +166,7 @@ mod tests {
             let text = if name.ends_with(".json") { package } else { "" };
             fs_err::write(root.path().join(name), text).unwrap();
         }
-        let mut recipes = detect(&root.path().join(inner)).unwrap();
+        let mut recipes = detect(&ProjectFiles::OnDisk(root.path()), inner.as_ref()).unwrap();
         assert_eq!(recipes.len(), 1, "{files:?}");
         recipes.remove(0)
     }

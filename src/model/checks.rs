@@ -275,9 +275,6 @@ pub struct Inspection {
     pub over_a_limit: Vec<Redacted>,
     #[serde(default, skip_serializing_if = "DependencyChanges::is_empty")]
     pub dependencies: DependencyChanges,
-    /// This is looked for here only in a run that tries for no [`Proof`].
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub unrun: Option<UnrunFiles>,
     #[serde(default, skip_serializing_if = "VerifyCost::is_zero")]
     pub cost: VerifyCost,
 }

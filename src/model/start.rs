@@ -47,7 +47,8 @@ pub struct Start {
     /// Which of the model's credentials the worker had, and which were kept from it.
     #[serde(default)]
     pub keys: KeyHolders,
-    /// The agent that reviews the work. `None` if it is the worker's, set up as the worker is.
+    /// The agent that reviews the work. `None` if there is none, or if it is the worker's, set up as
+    /// the worker is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verifier: Option<VerifierInfo>,
     pub mode: Mode,
@@ -165,7 +166,12 @@ pub enum Mode {
     Approved { work: TreeState, waiver: Waiver },
     /// Somebody else's work, such as a pull request, is put through the gates with no worker.
     #[serde(rename = "check")]
-    GatesOnly { work: TreeState },
+    GatesOnly {
+        work: TreeState,
+        /// Whether an agent may review it.
+        #[serde(default)]
+        has_verifier: bool,
+    },
     /// One request of a person to their own agent, which Foreman sees through hooks.
     Attached {
         /// Whether Foreman runs the user's test command and looks for suspect changes when files
@@ -175,9 +181,17 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// Whether an agent may be started, to do the job or to review the work.
+    /// Whether an agent may be started to do the job.
     pub fn allows_worker(&self) -> bool {
         !matches!(self, Self::GatesOnly { .. })
+    }
+
+    /// Whether an agent may be started to review the work.
+    pub fn allows_verifier(&self) -> bool {
+        match self {
+            Self::GatesOnly { has_verifier, .. } => *has_verifier,
+            Self::Work | Self::Approved { .. } | Self::Attached { .. } => true,
+        }
     }
 
     pub fn is_attached(&self) -> bool {

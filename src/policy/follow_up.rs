@@ -87,12 +87,16 @@ fn approvable(rule: Rule, gates: &[GateReport]) -> Vec<Gate> {
 /// The result of a check of somebody else's work that did not pass every gate.
 ///
 /// Only the user's `verify` command and a secret fail it, as does a run that ended before the
-/// gates. The rest is for its reviewer to weigh.
-pub(super) fn check_result(gates: &[GateReport]) -> CheckResult {
-    let mut decisive = gates
-        .iter()
-        .filter(|report| matches!(report.gate, Gate::Verify | Gate::Secrets));
-    if gates.is_empty() || decisive.any(|report| !report.state.allows_finish()) {
+/// gates. The rest is for its reviewer to weigh, and so are the old failures that
+/// `allow-failing-baseline` leaves to a verifier.
+pub(super) fn check_result(summary: &RunSummary) -> CheckResult {
+    let has_verify_run = summary.observed.iter().any(|it| it.after.is_some());
+    let is_decisive = |report: &GateReport| match (report.gate, report.state) {
+        (Gate::Verify, GateState::NotChecked) => !has_verify_run,
+        (Gate::Verify | Gate::Secrets, state) => !state.allows_finish(),
+        _ => false,
+    };
+    if summary.gates.is_empty() || summary.gates.iter().any(is_decisive) {
         CheckResult::Failed
     } else {
         CheckResult::Neutral

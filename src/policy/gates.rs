@@ -88,14 +88,14 @@ pub enum Why {
     VerifierPassAccepted,
     /// The `rules` judge takes a person's approval in place of the verifier's pass.
     ApprovalAccepted,
-    /// The `rules` judge has neither a proof nor a verifier, in a run with no worker.
+    /// The `rules` judge has neither a proof nor a verifier, in a check of somebody else's work.
     JudgeCannotRead,
     VerifierPassed,
     VerifierRejected,
     /// A probe of an earlier review fails, so no verifier was asked.
     ProbesFail,
     NoVerdict,
-    NoWorkerToVerify,
+    CheckWithoutVerifier,
     NoVerifierNeeded,
 }
 
@@ -371,7 +371,7 @@ fn offline_judge(start: &Start, facts: &Facts) -> Ruling {
         Ruling::new(Passed, Why::VerifierPassAccepted)
     } else if waiver(start, facts.work, Gate::Verifier).is_some() {
         Ruling::new(NotNeeded, Why::ApprovalAccepted)
-    } else if passes_without_a_worker(start, facts) {
+    } else if rests_on_verify_alone(start) {
         Ruling::new(NotNeeded, Why::JudgeCannotRead)
     } else {
         Ruling::new(NotChecked, Why::NotGathered)
@@ -439,17 +439,14 @@ fn verifier(start: &Start, facts: &Facts, need: Option<VerifierNeed>) -> Ruling 
         None if !facts.probes.to_run().is_empty() => Ruling::new(NotChecked, Why::NotGathered),
         None if need.is_none() => Ruling::new(NotNeeded, Why::NoVerifierNeeded),
         None if facts.verifier_has_run => Ruling::new(Failed, Why::NoVerdict),
-        None if passes_without_a_worker(start, facts) => {
-            Ruling::new(NotNeeded, Why::NoWorkerToVerify)
-        }
+        None if rests_on_verify_alone(start) => Ruling::new(NotNeeded, Why::CheckWithoutVerifier),
         None => Ruling::new(NotChecked, Why::NotGathered),
     }
 }
 
-/// Whether this is somebody else's work, such as a pull request, and it passes `verify`. Such a run
-/// has no agent to act as its verifier.
-fn passes_without_a_worker(start: &Start, facts: &Facts) -> bool {
-    !start.mode.allows_worker() && facts.verify_passed()
+/// Whether this is a check of somebody else's work that has `verify` and no verifier.
+fn rests_on_verify_alone(start: &Start) -> bool {
+    !start.mode.allows_verifier() && start.settings.verify.is_some()
 }
 
 /// Lists what nobody has checked about this tree.

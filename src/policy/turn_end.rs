@@ -19,6 +19,8 @@
 //!    shown it. Without `require-verifier` the proof comes last, unless the run's judge has no
 //!    model and needs it. A verifier then follows only if `verify` did not run the change.
 //!    The probes of its verdict are run as soon as it has given that.
+//!
+//! A check of somebody else's work has no reply and no worker, and may have no verifier.
 
 use super::{
     evaluation::{Evaluation, Feedback, Instruction, NextStep, TurnCheck},
@@ -81,10 +83,6 @@ pub(super) fn next_step(run: &RunState, evaluation: &Evaluation) -> NextStep {
         // The agent stopped at a limit of steps that the user set.
         NextStep::SendBack(feedback) if run.has_reached_max_turns() => {
             escalate(Rule::WorkerStoppedShort, feedback.reason)
-        }
-        // A check of somebody else's work, such as a pull request, has no worker to send back.
-        NextStep::SendBack(feedback) if !run.start.mode.allows_worker() => {
-            escalate(Rule::GateFailed, feedback.reason)
         }
         NextStep::SendBack(feedback) if has_left_old_failures(run, evaluation) => {
             let spent = run.budget.refuse_resume(run.config(), &feedback.reason);
@@ -151,24 +149,20 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
         );
     }
-    // What the worker can fix comes before the proof and the verifier, which take time and money.
-    if let Some(feedback) =
-        with_reminders(run, &facts, feedback_on(|_| true, run, &facts, &results))
-    {
-        return NextStep::SendBack(feedback);
+    if let Some(step) = step_for_failed_gates(run, &facts, &results) {
+        return step;
     }
     if !run.probes.to_run().is_empty() {
         return NextStep::Ask(TurnCheck::Probes);
     }
     // A proof needs a change on which `verify` passes, or fails only as the settings allow.
-    let can_prove = start.mode.allows_worker()
-        && facts.has_changes()
+    let can_prove = facts.has_changes()
         && (facts.verify_passed() || facts.has_allowed_failures(start))
         && facts.proof.is_none();
     // A judge that reads the job is one with a model.
     let is_judged = start.judge.reads_the_job();
     let awaits_a_verdict =
-        results.verifier_need.is_some() && start.mode.allows_worker() && facts.verdict.is_none();
+        results.verifier_need.is_some() && start.mode.allows_verifier() && facts.verdict.is_none();
     // A verdict whose probes show each requirement makes up for a judge that does not answer.
     let may_do_without = awaits_a_verdict && !start.questions.iter().any(Question::is_custom_gate);
     if is_judged
@@ -177,7 +171,8 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     {
         return assess_again(evaluation);
     }
-    if can_prove && (start.settings.require_verifier || !is_judged) {
+    // A check of somebody else's work is made once, so it reports the proof whatever else is open.
+    if can_prove && (start.settings.require_verifier || !is_judged || !start.mode.allows_worker()) {
         return NextStep::Ask(TurnCheck::Proof);
     }
     if let Some(need) = results.verifier_need
@@ -201,6 +196,21 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
             reasons::finished(&facts, &results.waived()),
         )),
     }
+}
+
+/// The step for the failed gates that come before the proof and the verifier, which take time and
+/// money.
+fn step_for_failed_gates(run: &RunState, facts: &Facts, results: &GateResults) -> Option<NextStep> {
+    if run.start.mode.allows_worker() {
+        let feedback = feedback_on(|_| true, run, facts, results);
+        return with_reminders(run, facts, feedback).map(NextStep::SendBack);
+    }
+    // Somebody else's work cannot be sent back. Its check goes on unless no verdict could pass it.
+    let is_beyond_review = [Gate::Changed, Gate::Verify, Gate::Secrets]
+        .into_iter()
+        .any(|gate| results.has_failed(gate));
+    let blocking = results.failed().next().filter(|_| is_beyond_review)?;
+    Some(NextStep::End(blocked(run, facts, results, blocking)))
 }
 
 /// The rule to end on, if `verify` is in the way for a reason that the worker did not cause.
@@ -347,9 +357,12 @@ fn step_for_verifier(run: &RunState, evaluation: &Evaluation, need: VerifierNeed
 fn blocked(run: &RunState, facts: &Facts, results: &GateResults, blocking: &GateResult) -> Ending {
     let start = &run.start;
     if !start.mode.allows_worker() {
+        let detail = |result| wording::gates::detail(start, facts, result);
+        let failed: Vec<_> = results.failed().map(detail).collect();
         let reason = match blocking.why {
+            _ if !failed.is_empty() => failed.join(" "),
             Why::NotGathered => reasons::NO_TEST_WAS_RUN.into(),
-            _ => wording::gates::detail(start, facts, blocking),
+            _ => detail(blocking),
         };
         Ending::escalation(Rule::GateFailed, reason)
     } else if results.has_failed(Gate::Verify) {

@@ -93,10 +93,27 @@ pub(super) fn tool_excludes() -> String {
 ///
 /// They may differ from those of the process that made the store.
 pub(super) fn ignore_own_logs(checkout: &Checkout, store: &Path) -> Result<()> {
+    add_excludes(store, &own_logs(&checkout.root))
+}
+
+/// Makes an existing `store` ignore the untracked files at or below `paths`.
+pub(super) fn ignore_paths<'a>(
+    store: &Path,
+    paths: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    add_excludes(store, &paths.map(|path| rule_for(path)).collect::<String>())
+}
+
+fn add_excludes(store: &Path, rules: &str) -> Result<()> {
     let mut file = fs_err::OpenOptions::new()
         .append(true)
         .open(store.join("info/exclude"))?;
-    Ok(file.write_all(own_logs(&checkout.root).as_bytes())?)
+    Ok(file.write_all(rules.as_bytes())?)
+}
+
+/// The ignore rule that matches `path` alone.
+fn rule_for(path: &str) -> String {
+    format!("/{}\n", globset::escape(path))
 }
 
 /// Writes the store's configuration to `path`. `users` has the keys and values of the user's own.
@@ -183,7 +200,7 @@ fn own_logs(root: &Path) -> String {
         .flat_map(std::fs::read_link)
     {
         if let Some(inside) = log.strip_prefix(root).ok().and_then(Path::to_str) {
-            rules += &format!("/{}\n", globset::escape(inside));
+            rules += &rule_for(inside);
         }
     }
     rules

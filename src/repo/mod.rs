@@ -22,6 +22,7 @@ pub mod elsewhere;
 pub mod env_files;
 mod env_secrets;
 pub mod forced;
+pub mod fork_point;
 mod frozen_config;
 mod git;
 pub mod git_state;

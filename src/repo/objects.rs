@@ -269,6 +269,33 @@ impl Objects {
         Some(entry)
     }
 
+    /// The name and the entry of all that `tree` has directly in `dir`, which is empty for the root.
+    pub fn list_dir(&self, tree: &TreeId, dir: impl AsRef<[u8]>) -> Vec<(String, Entry)> {
+        let id = match dir.as_ref() {
+            [] => self.oid(tree.as_str()).ok(),
+            path => directory(self.entry(tree, path)),
+        };
+        let Some(listing) = id.and_then(|id| found(self.repository.find_tree(id))) else {
+            return Vec::new();
+        };
+        let entries = listing.iter();
+        entries
+            .map(|it| (text::lossy(it.name_bytes()), Entry::of(&it)))
+            .collect()
+    }
+
+    /// The text of the file at `path` in `tree`, which a person wrote, if there is such a file. It is
+    /// an error if that is over `limit` bytes, or is not text.
+    pub fn read_file(&self, tree: &TreeId, path: &str, limit: usize) -> Result<Option<String>> {
+        let Some(entry) = self.entry(tree, path).filter(|it| it.is_file()) else {
+            return Ok(None);
+        };
+        let blob = self.blob(entry).with_context(|| {
+            format!("this clone lacks a version of {path}: fetch it, or clone without `--filter`")
+        })?;
+        text::from_file_bytes(path, blob.content(), limit).map(Some)
+    }
+
     fn entry_in_dir(&self, dir: Oid, name: &[u8]) -> Option<Entry> {
         let mut large_dirs = self.large_dirs.borrow_mut();
         if let Some(entries) = large_dirs.get(&dir) {

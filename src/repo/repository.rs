@@ -28,6 +28,7 @@ use super::{
     forced, frozen_config,
     git_state::GitState,
     head_log::LogPosition,
+    litter,
     merging::{self, Upstream},
     objects::{Change, Entry, Objects, as_path, with_its_dirs},
     staging::{LeftOut, Omission},
@@ -137,6 +138,33 @@ impl UnreadRepo {
     /// `after_status` is called when that walk is over, which leaves a core free for other work.
     pub fn read_as_work(self, after_status: impl FnOnce()) -> Result<Repo> {
         self.read(IndexCopy::listing_ignored(), after_status)
+    }
+
+    /// As [`Self::read_as_work`], for a change that was made in a person's own checkout. Untracked
+    /// litter, such as a virtual environment or a log, is theirs and no part of it.
+    pub fn read_as_change(self) -> Result<Repo> {
+        let repo = self.read_as_work(|| {})?;
+        let objects = repo.objects()?;
+        let committed = objects.tree_of(&repo.opened.head)?;
+        let found = litter::among(&objects, &objects.changes(&committed, &repo.opened.tree)?);
+        if found.is_empty() {
+            return Ok(repo);
+        }
+        frozen_config::ignore_paths(repo.store.path(), found.keys())?;
+        let Repo {
+            checkout,
+            store,
+            base,
+            start_tree,
+            ..
+        } = repo;
+        Self {
+            checkout,
+            store,
+            base,
+            start_tree,
+        }
+        .read_as_work(|| {})
     }
 
     /// Reads the working files for a new run. What is uncommitted is the user's, and so becomes

@@ -131,9 +131,19 @@ fn describe(event: &Event) -> Option<EventText> {
 fn who_runs(start: &Start) -> String {
     let (worker, judge) = (start.settings.worker, &start.judge);
     match &start.verifier {
+        _ if !start.mode.allows_worker() => what_is_checked(start),
         Some(verifier) => format!("Worker: {worker}. Verifier: {verifier}. Judge: {judge}."),
         None => format!("Worker: {worker}. Judge: {judge}."),
     }
+}
+
+fn what_is_checked(start: &Start) -> String {
+    let mut line = format!("Checking the change since {}.", start.base.short());
+    line.extend(start.verifier.iter().map(|it| format!(" Verifier: {it}.")));
+    if start.judge.reads_the_job() {
+        line += &format!(" Judge: {}.", start.judge);
+    }
+    line
 }
 
 fn decided(decision: &Decision) -> Option<EventText> {

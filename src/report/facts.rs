@@ -32,8 +32,10 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
     // only checks somebody else's work.
     if start.mode.is_attached() {
         facts.push(RunFact::new("Attached to", worker(start)));
-    } else if start.mode.allows_worker() {
-        facts.push(RunFact::new("Worker", worker(start)));
+    } else if start.mode.allows_verifier() {
+        if start.mode.allows_worker() {
+            facts.push(RunFact::new("Worker", worker(start)));
+        }
         if let Some(verifier) = &start.verifier {
             facts.push(RunFact::new("Verifier", verifier.to_string()));
         }

@@ -276,15 +276,15 @@ fn failures(ending: &RunSummary, observed: &Observed) -> Vec<String> {
     excerpts.map(ToString::to_string).collect()
 }
 
-/// Only finished work is expected to have a list of requirements. A check of somebody else's work
-/// never has one, since it has no verifier.
+/// Only finished work is expected to have a list of requirements, and only if it could have a
+/// verifier.
 fn about_no_requirements(
     timeline: &Timeline,
     ending: &RunSummary,
     observed: &Observed,
 ) -> Option<OpenPoint> {
     let are_expected = ending.outcome == Outcome::Finish
-        && timeline.start.mode.allows_worker()
+        && timeline.start.mode.allows_verifier()
         && timeline.has_changes();
     (are_expected && observed.requirements.is_empty()).then(|| OpenPoint {
         detail: Some("Compare the change with the job yourself.".into()),
@@ -303,9 +303,6 @@ fn about_unrun_source(timeline: &Timeline, ending: &RunSummary) -> Option<OpenPo
         paths.extend(&proof.unrun_source);
         paths.extend(proof.unrun.iter().flat_map(|it| &it.paths));
     }
-    // A run that tries for no proof has these files in the record of its last inspection.
-    let unrun = last_inspection(timeline).and_then(|it| it.unrun.as_ref());
-    paths.extend(unrun.iter().flat_map(|it| &it.paths));
     paths.sort();
     paths.dedup();
     let title = "Source that `verify` was not seen to run";

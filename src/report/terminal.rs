@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     logging::terminal,
-    model::{Answers, Event, Question, QuestionKind, Record, RunSummary},
+    model::{Action, Answers, Decision, Event, Question, QuestionKind, Record, RunSummary},
     text::{self, escape},
     timeline::Timeline,
 };
@@ -37,6 +37,8 @@ pub struct LiveView {
     /// The spinner and the rows of answers. It is hidden when stderr is not a terminal.
     panel: ProgressBar,
     questions: Vec<Question>,
+    /// Whether the run only checks somebody else's work.
+    is_a_check: bool,
     /// The judge's latest rounds of answers, newest first.
     answers: VecDeque<Answers>,
 }
@@ -52,6 +54,7 @@ impl Default for LiveView {
         Self {
             panel,
             questions: Vec::new(),
+            is_a_check: false,
             answers: VecDeque::new(),
         }
     }
@@ -61,7 +64,16 @@ impl LiveView {
     /// Shows one event of the run.
     pub fn show(&mut self, record: &Record) {
         match &record.event {
-            Event::Started(start) => self.questions.clone_from(&start.questions),
+            Event::Started(start) => {
+                self.questions.clone_from(&start.questions);
+                self.is_a_check = !start.mode.allows_worker();
+            }
+            // A check has no worker for the judge to watch, and its summary follows at once.
+            Event::Assessed(_)
+            | Event::Decided(Decision {
+                action: Action::Finish | Action::Escalate,
+                ..
+            }) if self.is_a_check => return,
             Event::Assessed(assessment) => self.update_panel(&assessment.judgement.answers),
             _ => {}
         }

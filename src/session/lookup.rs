@@ -76,7 +76,7 @@ fn last_written(dir: &Path) -> Option<SystemTime> {
 /// The directory of the run that `foreman resume` takes by default.
 ///
 /// That is this worktree's latest run if it is unfinished, even if `--out` gave it a directory
-/// elsewhere. Otherwise it is the repository's latest that is not attached.
+/// elsewhere. Otherwise it is the repository's latest that had a worker of Foreman's.
 pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
     // Each chain of runs has a record, and the newest comes first. It is closed once nothing is
     // left to go on with.
@@ -84,15 +84,16 @@ pub fn latest_in_worktree(checkout: &Checkout) -> Result<PathBuf> {
         Some(store) if !store.record.is_closed => Ok(store.record.latest.dir.into()),
         _ => all(&checkout.root)?
             .into_iter()
-            .rfind(|dir| !is_attached(dir))
+            .rfind(|dir| !has_no_worker(dir))
             .context("there is no run to resume: start one with `foreman run --job TEXT`"),
     }
 }
 
-/// Whether a plugin recorded the run. One that cannot be read is not passed over, so that the
-/// attempt to resume it says what is wrong.
-fn is_attached(dir: &Path) -> bool {
-    Timeline::open(dir).is_ok_and(|it| it.start.mode.is_attached())
+/// Whether a plugin recorded the run, or it was only a check. One that cannot be read is not passed
+/// over, so that the attempt to resume it says what is wrong.
+fn has_no_worker(dir: &Path) -> bool {
+    Timeline::open(dir)
+        .is_ok_and(|it| it.start.mode.is_attached() || !it.start.mode.allows_worker())
 }
 
 /// The directory of the newest run in the repository at `repo`.

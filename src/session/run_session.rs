@@ -52,8 +52,8 @@ pub struct Session {
     pub repo: Arc<Repo>,
     /// Records the checkout's files as git trees, and keeps the earlier ones.
     pub keeper: WorkKeeper,
-    /// What lets a later run go on, and guards the user's own work. It is `None` in the action,
-    /// whose checkout and store last only as long as the process.
+    /// What lets a later run go on, and guards the user's own work. It is `None` in the action
+    /// and in a check, whose store lasts only as long as the process.
     local: Option<LocalRun>,
     /// In the action, what people have committed to the branch that the run goes on from.
     peoples_commits: PeoplesCommits,
@@ -118,6 +118,14 @@ impl Session {
         })
     }
 
+    /// Creates a run that only checks what is in the user's checkout. It has a run directory, and no
+    /// later run goes on from it.
+    pub fn for_a_check(repo: Repo, out: Option<&Path>) -> Result<Self> {
+        let id = RunId::generate();
+        let dir = create_run_dir(&repo.checkout, &id, out)?;
+        Self::temporary(id, &dir, repo, PeoplesCommits::default())
+    }
+
     /// Creates a new run on a machine that is thrown away afterwards. It cannot be opened again.
     pub fn temporary(
         id: RunId,
@@ -165,6 +173,7 @@ impl Session {
 
     /// Starts the timeline and the log. Until then, dropping a new session leaves nothing behind.
     pub fn start_recording(&self) -> Result<TimelineWriter> {
+        hide_from_git(&self.repo.checkout, &self.dir)?;
         let writer = TimelineWriter::create(&self.dir)?;
         logging::write_to(&self.dir);
         if let Some(local) = &self.local {
@@ -269,15 +278,14 @@ impl Session {
 impl Drop for Session {
     /// Removes the files of a run that never started.
     fn drop(&mut self) {
+        // This fails, as it should, if the directory has anything in it.
+        fs::remove_dir(&self.dir).ok();
+        // A store that was taken over still has an earlier run's work.
         if let Some(local) = &self.local
             && !local.has_started()
+            && local.is_first()
         {
-            // This fails, as it should, if the directory has anything in it.
-            fs::remove_dir(&self.dir).ok();
-            // A store that was taken over still has an earlier run's work.
-            if local.is_first() {
-                fs::remove_dir_all(self.repo.store.path()).ok();
-            }
+            fs::remove_dir_all(self.repo.store.path()).ok();
         }
     }
 }

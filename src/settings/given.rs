@@ -23,7 +23,7 @@ pub enum Given {
 impl Given {
     /// Whether this is blank text, which sets nothing. A workflow passes an input that was left out
     /// as empty text.
-    pub(super) fn is_unset(&self) -> bool {
+    pub fn is_unset(&self) -> bool {
         matches!(self, Self::Text(text) if text.trim().is_empty())
     }
 }

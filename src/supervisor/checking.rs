@@ -13,7 +13,6 @@ use anyhow::{Context, Result, bail};
 
 use super::context::RunContext;
 use crate::{
-    clock,
     evidence::Inspector,
     gateway::Ledger,
     judge::Judge,
@@ -145,17 +144,10 @@ pub(super) async fn check(context: Arc<RunContext>, task: Task) -> Result<Event>
             }
             Ok(event)
         }
-        Task::Inspect {
-            work, within_ms, ..
-        } => {
+        Task::Inspect { work, .. } => {
             let work = work.clone();
-            let deadline = clock::now() + Duration::from_millis(*within_ms);
             let mut event = checker.carry_out(task).await?;
             if let Event::Inspected(inspection) = &mut event {
-                // A check of somebody else's work tries for no proof, but it does claim `checked`.
-                if !context.start.mode.allows_worker() {
-                    context.inspector.add_self_check(inspection, deadline).await;
-                }
                 let reminders = reminders_for_delivery(context.clone(), work).await;
                 inspection.notes.extend(reminders);
             }

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use super::secret_watch::SecretWatch;
 use crate::{
-    evidence::{Inspector, Project, PullRequestContext},
+    evidence::{ChangeCheck, Inspector, Project, PullRequestContext},
     gateway::Ledger,
     judge::Judge,
     logging,
@@ -148,11 +148,8 @@ impl RunContext {
         let agents_exec = session.exec_for_agents(&exec);
         let agents = RunAgents::start(&settings, &agents_exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
-        // A run with no worker needs no agent installed, so none can serve as its judge either.
-        let agent = mode.allows_worker().then_some(&agents.judge);
-        if mode.allows_worker() {
-            agents.prepare(&dir, &variables, proxy)?;
-        }
+        agents.prepare(&mode, &dir, &variables, proxy)?;
+        let agent = agents.to_judge_in(&mode, &dir);
         let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
         let questions = questions_for(&judge, &settings, &mode, &redactor)?;
@@ -185,6 +182,7 @@ impl RunContext {
             redactor: redactor.clone(),
             run_dir: session.dir.clone(),
             session: start.mode.allows_worker().then(|| session.clone()),
+            check: ChangeCheck::of(&start.mode),
             earlier_workers: session.earlier_workers(),
             set_up_on: options.set_up_on,
             not_fetched: not_fetched::describe(&repo.checkout, options.proposal.is_some()),
@@ -254,7 +252,7 @@ impl RunContext {
     }
 }
 
-/// Describes the verifier, if the run has a worker and the verifier has settings of its own.
+/// Describes the verifier, unless there is none or the description of the worker covers it.
 fn own_verifier(
     mode: &Mode,
     settings: &Settings,
@@ -262,7 +260,8 @@ fn own_verifier(
     redactor: &Redactor,
 ) -> Option<VerifierInfo> {
     let choice = verifier.choice();
-    (mode.allows_worker() && settings.has_its_own_verifier()).then(|| VerifierInfo {
+    let is_its_own = settings.has_its_own_verifier() || !mode.allows_worker();
+    (mode.allows_verifier() && is_its_own).then(|| VerifierInfo {
         agent: choice.kind,
         model: choice.model.as_deref().map(|model| redactor.clean(model)),
         capabilities: verifier.capabilities(),

@@ -183,6 +183,14 @@ impl Saver {
         // The keeper reads the work into git trees, and remembers its earlier states.
         let keeper = &self.context.session.keeper;
         let checkout = self.work_in_checkout(care)?;
+        // With no worker, whatever is new in a stash or on a branch is the user's own doing.
+        if !self.context.start.mode.allows_worker() {
+            let elsewhere = Vec::new();
+            return Ok(AllWork {
+                checkout,
+                elsewhere,
+            });
+        }
         let found = keeper
             .elsewhere(&checkout.work, care)
             .and_then(|mut found| {

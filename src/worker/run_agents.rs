@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::handle::Worker;
 use crate::{
     gateway::{Gateway, GatewayOptions, Ledger},
-    model::Role,
+    model::{Mode, Role},
     network::Proxy,
     process::ExecEnv,
     settings::{NetworkMode, Settings, Variables},
@@ -70,10 +70,26 @@ impl RunAgents {
         })
     }
 
-    /// Refuses a worker or a verifier that could not run in `dir`, and has the `proxy` of a
-    /// restricted network allow the hosts of their models.
-    pub fn prepare(&self, dir: &Path, variables: &Variables, proxy: Option<&Proxy>) -> Result<()> {
-        for agent in [&self.worker, &self.verifier] {
+    /// The agent that may act as the judge in `mode`, if any. A check of somebody else's work has no
+    /// worker, so that one's agent need not be installed.
+    pub fn to_judge_in(&self, mode: &Mode, dir: &Path) -> Option<&Worker> {
+        let is_there = mode.allows_worker()
+            || (mode.allows_verifier() && self.judge.missing_package(dir).is_none());
+        is_there.then_some(&self.judge)
+    }
+
+    /// Refuses an agent that `mode` calls for and that could not run in `dir`, and has the `proxy` of
+    /// a restricted network allow the hosts of their models.
+    pub fn prepare(
+        &self,
+        mode: &Mode,
+        dir: &Path,
+        variables: &Variables,
+        proxy: Option<&Proxy>,
+    ) -> Result<()> {
+        let worker = mode.allows_worker().then_some(&self.worker);
+        let verifier = mode.allows_verifier().then_some(&self.verifier);
+        for agent in worker.into_iter().chain(verifier) {
             agent.check(dir)?;
             if let Some(proxy) = proxy {
                 proxy.allow(agent.model_hosts(variables)?);

@@ -323,7 +323,7 @@ fn assert_finish_was_earned(timeline: &Timeline) {
     let judge_wants_no_verifier = !start.settings.require_verifier
         && answer(answers, "needs_verification").is_some_and(|answer| answer < 0.65);
     let needs_no_verifier =
-        verify_passed.is_some() && (judge_wants_no_verifier || !start.mode.allows_worker());
+        verify_passed.is_some() && (judge_wants_no_verifier || !start.mode.allows_verifier());
     assert!(verdict == Some(true) || needs_no_verifier || waived.contains(&Gate::Verifier));
 }
 
@@ -351,8 +351,18 @@ proptest! {
     }
 
     #[test]
-    fn a_check_runs_no_agent_and_fails_for_a_red_verify_or_a_secret(case in cases()) {
-        let timeline = play(case, Mode::GatesOnly { work: saved_work() });
+    fn a_check_with_a_verifier_starts_no_worker_and_asks_nobody(case in cases()) {
+        let timeline = play(case, Mode::GatesOnly { work: saved_work(), has_verifier: true });
+        let of_a_worker = [Action::StartWorker, Action::ResumeWorker, Action::RetryWorker];
+        prop_assert!(timeline.interventions().all(|(_, it)| !of_a_worker.contains(&it.action)));
+        let ending = timeline.ending().unwrap();
+        prop_assert_eq!(ending.check.is_some(), ending.outcome == Outcome::Escalate);
+        prop_assert_eq!((&ending.question, &ending.follow_up), (&None, &None));
+    }
+
+    #[test]
+    fn a_plain_check_runs_no_agent_and_fails_for_a_red_verify_or_a_secret(case in cases()) {
+        let timeline = play(case, Mode::GatesOnly { work: saved_work(), has_verifier: false });
         prop_assert_eq!(timeline.interventions().count(), 1);
         let ending = timeline.ending().unwrap();
         let inspection = last_inspection(&timeline).unwrap();

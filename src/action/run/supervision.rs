@@ -307,6 +307,7 @@ fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
         // No worker runs. The work only goes through the gates, the conditions for finishing.
         RunKind::PullCheck { .. } => Ok(Mode::GatesOnly {
             work: repo.capture()?,
+            has_verifier: false,
         }),
         RunKind::Approve { by, approved, .. } => {
             // An approval holds for one exact tree, and someone may have pushed to the branch

@@ -9,6 +9,7 @@
 use std::{
     collections::{BTreeSet, HashSet},
     path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use anyhow::Result;
@@ -21,7 +22,7 @@ use crate::{
     languages::{self, file_name},
     model::{FindingKind, TreeState},
     paths::{self, Certainty, PathKind},
-    repo::entries_of,
+    repo::{Repo, entries_of},
 };
 
 /// The extensions of data. Such a file is as often a program's output as its input, so it counts
@@ -31,6 +32,9 @@ const DATA: [&str; 6] = ["json", "yaml", "yml", "toml", "csv", "txt"];
 const COMPILED_FROM: [&str; 7] = ["ts", "tsx", "jsx", "mts", "vue", "svelte", "proto"];
 const MESSAGE: &str = "git ignores this new file, so it is not part of the work, and `verify` does \
     not see it. Exempt it in `.gitignore` with a `!` line, or delete it if it is only output.";
+
+const MESSAGE_OF_A_CHECK: &str = "git ignores this file, which the change seems to use. So a fresh \
+    clone would lack it, whatever `verify` says here. Commit it, unless it is only output.";
 
 /// What tells an ignored file that the work needs from one that a tool wrote.
 struct Clues<'a> {
@@ -58,16 +62,22 @@ pub(super) fn find(
     // A new `.gitignore` may ignore itself.
     let mut changed = files.iter().map(|file| &file.path).chain(&ignored);
     let clues = Clues {
-        has_new_rule: changed.any(|path| file_name(path) == ".gitignore"),
+        has_new_rule: !project.is_a_local_check()
+            && changed.any(|path| file_name(path) == ".gitignore"),
         mentioned: files.iter().flat_map(mentioned).collect(),
         delivered: delivered.map(file_name).collect(),
     };
     let needed = ignored.iter().filter(|path| clues.is_needed(path));
+    let message = if project.is_a_local_check() {
+        MESSAGE_OF_A_CHECK
+    } else {
+        MESSAGE
+    };
     let findings = needed.map(|path| RawFinding {
         kind: FindingKind::SourceIgnored,
         path: path.clone(),
         line: 1,
-        message: MESSAGE.into(),
+        message: message.into(),
     });
     Ok(findings.collect())
 }
@@ -135,7 +145,24 @@ pub(super) fn users_files(project: &Project) -> BTreeSet<String> {
     if let Some(earlier) = &project.earlier_workers {
         files.retain(|path| !earlier.have_changed(&project.repo.checkout.root.join(path)));
     }
+    // Nothing was seen of how the change was made, so any file that is newer than its base may be
+    // a part of it.
+    if project.is_a_local_check() {
+        let began = time_of_the_base(&project.repo);
+        files.retain(|path| project.repo.last_change(path.as_bytes()) < began);
+    }
     files
+}
+
+fn time_of_the_base(repo: &Repo) -> Option<SystemTime> {
+    let seconds = repo
+        .objects()
+        .ok()?
+        .commit(&repo.base)
+        .ok()?
+        .time()
+        .seconds();
+    Some(UNIX_EPOCH + Duration::from_secs(seconds.try_into().ok()?))
 }
 
 /// The files in and below the ignored `tops`, outside the directories of tools.

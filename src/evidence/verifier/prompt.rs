@@ -61,7 +61,9 @@ pub fn prompt(
     }
     let to_clear = listed(to_clear);
     let tools = tools(aids);
-    let mut paragraphs = vec![instructions::TASK, instructions::PROBES, &tools];
+    let mut paragraphs = vec![instructions::TASK];
+    paragraphs.extend(project.check.map(|_| instructions::SOMEBODY_ELSES));
+    paragraphs.extend([instructions::PROBES, &tools]);
     paragraphs.extend(special_instructions(order, !to_clear.is_empty()));
     let shown_diff = Diff::new(&objects, &changes, redactor, DIFF_BUDGET)?;
     let mut long_diff = None;
@@ -80,8 +82,9 @@ pub fn prompt(
         paragraphs.push(instructions::CONTINUED);
     }
     let mut template = "";
-    // With no change there is no pull request to describe.
+    // With no change there is no pull request to describe, and somebody else's has its description.
     if let Some(proposal) = &project.proposal
+        && project.check.is_none()
         && !changes.is_empty()
     {
         paragraphs.push(instructions::DESCRIBE);
@@ -121,8 +124,10 @@ pub fn prompt(
 
 /// A sentence for the report, if the prompt has no room for all the source that `work` changes.
 pub fn gap_in_diff(project: &Project, work: &TreeId) -> Result<Option<String>> {
-    // Without a session no agent runs. Without the setting, the report says if none read the change.
-    if project.session.is_none() || !project.settings.require_verifier {
+    let may_be_reviewed =
+        project.session.is_some() || project.check.is_some_and(|it| it.has_verifier);
+    // Without the setting, the report says if no verifier read the change.
+    if !may_be_reviewed || !project.settings.require_verifier {
         return Ok(None);
     }
     let objects = project.repo.objects()?;

@@ -61,7 +61,6 @@ impl<'a> Facts<'a> {
     /// `allow-failing-baseline` lets a verifier accept that.
     pub fn has_allowed_failures(&self, start: &Start) -> bool {
         start.settings.allow_failing_baseline
-            && start.mode.allows_worker()
             && self
                 .verify_run()
                 .is_some_and(VerifyRun::has_only_allowable_failures)
@@ -126,8 +125,7 @@ impl<'a> Facts<'a> {
 
     /// The changed files that `verify` was not seen to run, if that leaves the work unchecked.
     pub fn unrun(&self) -> Option<&'a UnrunFiles> {
-        let in_proof = self.proof.and_then(|proof| proof.unrun.as_ref());
-        in_proof.or(self.inspection?.unrun.as_ref())
+        self.proof?.unrun.as_ref()
     }
 
     /// The strongest evidence that there is for the work.

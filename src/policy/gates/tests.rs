@@ -505,11 +505,12 @@ fn a_check_with_a_green_verify_needs_no_verifier() {
         ..Case::new()
     };
     case.start.mode = Mode::GatesOnly {
+        has_verifier: false,
         work: case.work.clone(),
     };
     assert_eq!(
         case.evaluate().get(Gate::Verifier).why,
-        Why::NoWorkerToVerify
+        Why::CheckWithoutVerifier
     );
     assert!(case.allows_finish());
     assert!(!case.with_red_verify().allows_finish());

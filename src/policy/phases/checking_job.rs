@@ -97,7 +97,7 @@ fn begin_work(run: &mut RunState) -> Transition {
     match &run.start.mode {
         _ if TryingVerifier::is_needed(&run.start) => Transition::TryVerifier,
         Mode::Work | Mode::Attached { .. } => turns::start_first(run),
-        Mode::Approved { work, .. } | Mode::GatesOnly { work } => Transition::Evaluate {
+        Mode::Approved { work, .. } | Mode::GatesOnly { work, .. } => Transition::Evaluate {
             reply: Redacted::default(),
             work: work.clone(),
         },

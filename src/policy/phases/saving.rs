@@ -164,7 +164,7 @@ impl Saving {
                         self.fails_as_the_base_did,
                     ));
                 } else {
-                    summary.check = Some(follow_up::check_result(&summary.gates));
+                    summary.check = Some(follow_up::check_result(&summary));
                 }
             }
             Outcome::Cancelled | Outcome::Error | Outcome::Ended => {}

@@ -92,7 +92,7 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
             text::count(facts.probes.failing_for_the_worker().len(), "probe")
         ),
         Why::NoVerdict => "The verifier gave no verdict.".into(),
-        Why::NoWorkerToVerify => "A run without a worker has no verifier.".into(),
+        Why::CheckWithoutVerifier => "This check has no verifier.".into(),
         Why::NoVerifierNeeded => "Nothing called for one.".into(),
     }
 }
@@ -200,7 +200,7 @@ fn gap(gap: Gap) -> &'static str {
         Gap::NoProof => "No test was shown to fail without the change.",
         Gap::RestOfVerify => "Any command of `verify` after the one that failed did not run.",
         Gap::JobNotCompared => {
-            "Nobody compared the work with the job or the repository's rules: the `rules` judge cannot read them."
+            "Nobody compared the work with the job or the repository's rules: no model read them."
         }
         Gap::JobComparedInPart => {
             "Nobody compared the work with the whole job: it is too long for the judge."

@@ -320,7 +320,7 @@ fn passed_every_gate(facts: &Facts) -> &'static str {
         }
         Some(Evidence::Checked) => "`verify` passes, and every gate passed.",
         Some(Evidence::Reviewed) => "A verifier passed the work, and every gate passed.",
-        // Only a check of somebody else's work gets here, since it has no verifier.
+        // Only a check of somebody else's work that has no verifier gets here.
         None if facts.unrun().is_some() => {
             "Every gate passed, but `verify` was not seen to run the change."
         }

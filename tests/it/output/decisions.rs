@@ -39,7 +39,10 @@ fn checked(run: &mut Simulation) {
 }
 
 fn check(start: &mut Start) {
-    start.mode = Mode::GatesOnly { work: work() };
+    start.mode = Mode::GatesOnly {
+        work: work(),
+        has_verifier: false,
+    };
 }
 
 fn steered_and_stopped(run: &mut Simulation) {

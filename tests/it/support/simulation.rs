@@ -127,7 +127,7 @@ impl Simulation {
         let mut start = usual_start();
         change(&mut start);
         let work = match &start.mode {
-            Mode::Approved { work, .. } | Mode::GatesOnly { work } => work.clone(),
+            Mode::Approved { work, .. } | Mode::GatesOnly { work, .. } => work.clone(),
             Mode::Work | Mode::Attached { .. } => TreeState {
                 tree: start.start_tree.clone(),
                 head: start.base.clone(),

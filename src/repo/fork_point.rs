@@ -1,0 +1,154 @@
+//! Finds the commit that the change in a checkout is measured from, for `foreman check`.
+//!
+//! That is the merge base of `HEAD` and the branch that the change is for, as in a pull request. So
+//! what that branch has gained since is no part of the change.
+
+use anyhow::{Context, Result, anyhow};
+
+use super::checkout::Checkout;
+use crate::model::CommitId;
+
+/// The names that a default branch usually has, for a repository whose remotes name none.
+const USUAL_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
+const DEEPEN: &str = "this is a shallow clone, so run `git fetch --unshallow`, and fetch that branch if it is missing";
+
+/// Where `HEAD` has left the branch that its change is for.
+pub struct ForkPoint {
+    /// That branch, or whichever revision the user gave.
+    pub name: String,
+    /// The commit that `name` stands for.
+    pub tip: CommitId,
+    pub merge_base: CommitId,
+}
+
+impl ForkPoint {
+    /// Where `HEAD` has left `revision`.
+    pub fn from_revision(checkout: &Checkout, revision: &str) -> Result<Self> {
+        let tip = checkout.resolve(revision).map_err(|error| {
+            if checkout.is_shallow() {
+                anyhow!("`{revision}` is not a commit in this checkout: {DEEPEN}")
+            } else {
+                error
+            }
+        })?;
+        let merge_base = checkout.git.text(&["merge-base", "HEAD", tip.as_str()]);
+        let merge_base = merge_base.map_err(|error| {
+            tracing::debug!("{error}");
+            let advice = if checkout.is_shallow() {
+                DEEPEN
+            } else {
+                "give another `--base`"
+            };
+            anyhow!("`{revision}` and `HEAD` have no commit in common: {advice}")
+        })?;
+        Ok(Self {
+            name: revision.into(),
+            tip,
+            merge_base: CommitId::new(merge_base),
+        })
+    }
+
+    /// Where `HEAD` has left the default branch.
+    ///
+    /// Each remote may have a copy of that beside the local one, and any of them may be out of date. So
+    /// the one counts that leaves the fewest commits as the change.
+    pub fn from_default_branch(checkout: &Checkout) -> Result<Self> {
+        let mut nearest: Option<(usize, Self)> = None;
+        let mut failure = None;
+        for branch in copies_of_the_default_branch(checkout)? {
+            let fork = match Self::from_revision(checkout, &branch) {
+                Ok(fork) => fork,
+                Err(error) => {
+                    failure = Some(error);
+                    continue;
+                }
+            };
+            let range = format!("{}..HEAD", fork.merge_base);
+            let commits = checkout
+                .git
+                .text(&["rev-list", "--count", &range])?
+                .parse()?;
+            if nearest.as_ref().is_none_or(|(fewest, _)| commits < *fewest) {
+                nearest = Some((commits, fork));
+            }
+        }
+        match (nearest, failure) {
+            (Some((_, fork)), _) => Ok(fork),
+            (None, Some(error)) => Err(error),
+            (None, None) if checkout.is_shallow() => Err(anyhow!(
+                "the default branch is not in this checkout: {DEEPEN}"
+            )),
+            (None, None) => Err(anyhow!(
+                "cannot tell which is the default branch: name the one that the change is for in `--base`"
+            )),
+        }
+    }
+}
+
+/// One line of `git for-each-ref`.
+struct ListedBranch<'a> {
+    is_checked_out: bool,
+    /// The whole name, such as `refs/remotes/origin/main`.
+    reference: &'a str,
+    /// The shortest name that is not ambiguous, such as `origin/main`.
+    short: &'a str,
+    /// The ref that this one stands for, as `origin/HEAD` does. It is empty for a plain branch.
+    target: &'a str,
+}
+
+impl<'a> ListedBranch<'a> {
+    const FORMAT: &'static str = "--format=%(HEAD)%09%(refname)%09%(refname:short)%09%(symref)%09.";
+
+    fn parse(line: &'a str) -> Option<Self> {
+        let [head, reference, short, target, _] = line.split('\t').collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some(Self {
+            is_checked_out: head == "*",
+            reference,
+            short,
+            target,
+        })
+    }
+}
+
+/// The name of the branch `reference`, without that of its remote.
+fn branch_name(reference: &str) -> Option<&str> {
+    match reference.strip_prefix("refs/remotes/") {
+        Some(with_remote) => Some(with_remote.split_once('/')?.1),
+        None => reference.strip_prefix("refs/heads/"),
+    }
+}
+
+/// The default branch on each remote, and then the local one.
+fn copies_of_the_default_branch(checkout: &Checkout) -> Result<Vec<String>> {
+    let args = [
+        "for-each-ref",
+        ListedBranch::FORMAT,
+        "--sort=-refname",
+        "refs/remotes",
+        "refs/heads",
+    ];
+    let listing = checkout
+        .git
+        .bytes(&args)
+        .context("cannot list the branches")?;
+    let listing = String::from_utf8_lossy(&listing);
+    let branches: Vec<_> = listing.lines().filter_map(ListedBranch::parse).collect();
+    // A clone records the remote's default branch as `origin/HEAD` (git-remote(1), `set-head`).
+    let mut named: Vec<_> = branches.iter().filter(|it| !it.target.is_empty()).collect();
+    named.sort_by_key(|it| it.reference != "refs/remotes/origin/HEAD");
+    let names = named.iter().filter_map(|it| branch_name(it.target));
+    for name in names.chain(USUAL_NAMES) {
+        let is_a_copy = |it: &&ListedBranch| branch_name(it.reference) == Some(name);
+        let mut copies: Vec<_> = branches.iter().filter(is_a_copy).collect();
+        // On the default branch itself, the change is what has not been pushed.
+        if copies.len() > 1 {
+            copies.retain(|it| !it.is_checked_out);
+        }
+        if !copies.is_empty() {
+            return Ok(copies.iter().map(|it| it.short.into()).collect());
+        }
+    }
+    Ok(Vec::new())
+}
