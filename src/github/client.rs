@@ -116,6 +116,11 @@ impl GitHubClient {
         Ok(client)
     }
 
+    /// The repository, as `owner/name`.
+    pub fn repository(&self) -> &str {
+        &self.repository
+    }
+
     /// Makes the client refuse every request but a GET, for a dry run. This cannot be undone.
     pub fn make_read_only(&self) {
         self.rest.make_read_only();

@@ -6,9 +6,12 @@
 use serde::Deserialize;
 use serde_json::from_slice;
 
-use super::models::{
-    Comment, GitHubUser, Issue, Pull, PullNumber, PullReview, Repository, ReviewComment,
-    null_as_default,
+use super::{
+    actions::WorkflowRun,
+    models::{
+        Comment, GitHubUser, Issue, Pull, PullNumber, PullReview, Repository, ReviewComment,
+        null_as_default,
+    },
 };
 use crate::model::CommitId;
 
@@ -71,25 +74,6 @@ pub struct ReviewEvent {
 pub struct ReviewCommentEvent {
     pub pull_request: Pull,
     pub comment: ReviewComment,
-}
-
-/// The run of another workflow that started this one.
-#[derive(Clone, Debug, Deserialize)]
-pub struct WorkflowRun {
-    /// The branch or the tag that it ran on. Empty if the payload names neither.
-    #[serde(default, deserialize_with = "null_as_default")]
-    pub head_branch: String,
-    /// The commit that it ran on.
-    pub head_sha: CommitId,
-    head_repository: Option<Repository>,
-}
-
-impl WorkflowRun {
-    /// Whether it ran on a commit of `owner/name`, and not of a fork.
-    pub fn is_in(&self, repository: &str) -> bool {
-        let head = self.head_repository.as_ref();
-        head.is_some_and(|head| head.is(repository))
-    }
 }
 
 /// A pull request in the merge queue, on top of those before it.

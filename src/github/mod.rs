@@ -7,11 +7,13 @@
 //! A source such as `REST API, "Create a tree"` names an operation in
 //! <https://docs.github.com/rest>.
 
+mod actions;
 mod artifact;
 mod client;
 mod error;
 mod event;
 mod git_data;
+mod job_log;
 mod models;
 mod pulls;
 mod requests;
@@ -23,13 +25,11 @@ pub use octocrab::{
 };
 
 pub use self::{
+    actions::{WorkflowJob, WorkflowRun, Workflows},
     artifact::ArtifactService,
     client::{GitHubClient, Server, Tokens, encode_ref},
     error::ApiError,
-    event::{
-        EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowEvent,
-        WorkflowRun,
-    },
+    event::{EventKind, LabelEvent, MERGE_QUEUE_PREFIX, MergeGroup, PullEvent, WorkflowEvent},
     git_data::{EntrySource, GitData, NewCommit, TreeEntry},
     models::{
         Association, BranchRule, CheckRun, Comment, GitHubUser, Issue, IssueEvent, IssueNumber,

@@ -35,6 +35,15 @@ impl Pulls<'_> {
         self.0.rest.list(path).await
     }
 
+    /// Those of the latest hundred open pull requests that are from the repository's own branches, newest
+    /// first.
+    pub async fn list_latest_from_own_branches(self) -> Result<Vec<Pull>> {
+        let request = ApiRequest::get(self.path(&format!("?state=open&per_page={PER_PAGE}")));
+        let mut pulls: Vec<Pull> = self.0.rest.send(&request).await?;
+        pulls.retain(|pull| pull.head.is_in(&self.0.repository));
+        Ok(pulls)
+    }
+
     /// The closed pull requests that were updated after `since`, latest first, and perhaps some
     /// older ones. Merged ones are included. Of a very long list, only the start is read.
     pub async fn list_closed_since(self, since: Timestamp) -> Result<Vec<Pull>> {

@@ -8,14 +8,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::{decode::printable, truncate::one_line};
+use super::{closing::CLOSING, decode::printable, truncate::one_line};
 
-/// GitHub's keywords that close an issue, and the start of the reference after them. See "Linking a
-/// pull request to an issue" in GitHub's docs.
-static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)((?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\s:*_~`]*)((?:[\w.-]+/[\w.-]+)?\\?#\d|gh-\d|https?://\S+/(?:issues|pull)/\d)")
-        .expect("the pattern is valid")
-});
 /// An `@` that may begin a mention, or else an e-mail address, which does not.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?<address>[^\s@]@[A-Za-z0-9-]+\.[A-Za-z0-9])|(?-u:\B)@(?<name>\w)")

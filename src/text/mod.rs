@@ -4,6 +4,7 @@
 //! be of any length, in no valid encoding, or meant to trigger something where it is posted. These
 //! helpers make it fit to store and to show.
 
+mod closing;
 mod decode;
 pub mod diff;
 pub mod escape;
@@ -12,6 +13,7 @@ mod truncate;
 mod units;
 
 pub use self::{
+    closing::closed_issues,
     decode::{
         from_file_bytes, last_json, last_json_and_rest, lossy, printable, read_file,
         read_if_present,
