@@ -413,6 +413,7 @@ impl Delivery {
             foreign_files = mergeability::foreign_files(history, repo, pushed, branch);
         }
         Mergeability {
+            overlaps: Vec::new(),
             upstream: branch.to_owned(),
             conflicts: redacted(conflicts),
             foreign_files: redacted(foreign_files),

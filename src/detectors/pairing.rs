@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::{
     change_set::ChangedFile,
-    similarity::{Overlap, Similarity},
+    similarity::{SharedPart, Similarity},
 };
 use crate::languages::{Discovery, Outline, OutlineItem, Source, discovery, hash_of};
 
@@ -324,7 +324,7 @@ impl<'f> Pairing<'f> {
 /// Whether an overlap alone shows that a new test is the successor of an old one.
 ///
 /// A test that `was_there` before the work takes over another only if it holds nearly all of it.
-fn is_clear(overlap: Overlap, was_there: bool) -> bool {
+fn is_clear(overlap: SharedPart, was_there: bool) -> bool {
     if was_there {
         overlap.has_all_literals() && overlap.share >= 0.85
     } else {

@@ -21,14 +21,14 @@ const MAX_HELPERS: usize = 8;
 
 /// How much of an old test is in a new one.
 #[derive(Clone, Copy)]
-pub struct Overlap {
+pub struct SharedPart {
     /// The weighted share of the old test's features that remain, from 0 to 1.
     pub share: f64,
     /// The weighted share of the old test's literals that remain. It is 1 if there were none.
     pub literal_share: f64,
 }
 
-impl Overlap {
+impl SharedPart {
     /// Whether every input and expected value of the old test remains.
     pub fn has_all_literals(self) -> bool {
         self.literal_share >= 1.0
@@ -139,11 +139,11 @@ impl<'f> Similarity<'f> {
     }
 
     /// How much of an old test the new tests hold between them.
-    pub fn overlap(&self, old: ItemIndex, new: &[ItemIndex]) -> Overlap {
+    pub fn overlap(&self, old: ItemIndex, new: &[ItemIndex]) -> SharedPart {
         let item = old.in_old(self.files);
         let names = self.weigh(old, &item.names, new);
         let literals = self.weigh(old, &item.literals, new);
-        Overlap {
+        SharedPart {
             // The values say more about what a test checks than the names do.
             share: share_of(
                 names.kept + 2.0 * literals.kept,

@@ -51,5 +51,5 @@ pub use self::{
     test_id::{TestId, TestStatus},
     tokens::{ReportedTokens, Role, TokenCount},
     verdict::{Clearance, Requirement, VerifierRun, VerifierVerdict, Withdrawal},
-    work::{Commit, Mergeability, Saved, TreeState},
+    work::{Commit, Mergeability, Overlap, Saved, TreeState},
 };

@@ -79,11 +79,24 @@ pub struct Mergeability {
     /// The files with changes that are in the pull request's diff, and are not the work's. They
     /// are from commits below the base that upstream lacks, as after a squash or a rebase.
     pub foreign_files: Vec<Redacted>,
+    /// The other open pull requests that may make this one needless.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overlaps: Vec<Overlap>,
+}
+
+/// What another open pull request has in common with the work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overlap {
+    /// Its number.
+    pub pull: u64,
+    pub closes_the_same_issue: bool,
+    /// For each file in which both change the same lines, the first of those in the work, as `a.py:3`.
+    pub places: Vec<Redacted>,
 }
 
 impl Mergeability {
     /// Whether nothing was seen to stand in the way of a merge.
     fn is_clear(&self) -> bool {
-        self.conflicts.is_empty() && self.foreign_files.is_empty()
+        self.conflicts.is_empty() && self.foreign_files.is_empty() && self.overlaps.is_empty()
     }
 }

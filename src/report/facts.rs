@@ -6,8 +6,9 @@
 //! sends it back. All is read from the timeline, the run's record of events. The gateway is
 //! Foreman's proxy to the worker's model, which holds the key and counts the tokens.
 
+use super::cost;
 use crate::{
-    model::{Event, MAX_REFUSED_HOSTS, Role, Start, TokenCount, VerifyCost},
+    model::{Event, MAX_REFUSED_HOSTS, Start},
     text::{self, escape::block},
     timeline::Timeline,
 };
@@ -39,7 +40,7 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
         if let Some(verifier) = &start.verifier {
             facts.push(RunFact::new("Verifier", verifier.to_string()));
         }
-        facts.push(RunFact::new("Cost", cost(timeline)));
+        facts.push(RunFact::new("Cost", cost::in_words(timeline)));
         if let Some(keys) = keys(start) {
             facts.push(RunFact::new("Keys", keys));
         }
@@ -58,13 +59,7 @@ pub(super) fn facts(timeline: &Timeline) -> Vec<RunFact> {
 
 /// How often the user's `verify` command ran, and for how long. `None` if no run is recorded.
 fn verify_runs(timeline: &Timeline) -> Option<String> {
-    let costs = timeline.each(|event| match event {
-        Event::BaselineEnded(baseline) => Some(baseline.cost),
-        Event::Inspected(inspection) => Some(inspection.cost),
-        Event::Proved(proof) => Some(proof.cost),
-        _ => None,
-    });
-    let total = costs.fold(VerifyCost::default(), |total, (_, cost)| total + cost);
+    let total = timeline.verify_cost();
     (total.runs > 0).then(|| {
         let (times, took) = (
             text::count(total.runs, "time"),
@@ -84,47 +79,6 @@ fn worker(start: &Start) -> String {
         worker += ", which cannot be steered";
     }
     worker
-}
-
-/// The run's tokens, and the money that its agents reported.
-fn cost(timeline: &Timeline) -> String {
-    let (start, spend, count) = (&timeline.start, timeline.spend(), timeline.tokens_used());
-    if spend.is_none() && count.by_agents() == 0 && count.unknown_calls == 0 {
-        return "not reported by this worker".into();
-    }
-    let (usd, tokens) = (spend.unwrap_or_default().cost_usd, tokens(&count));
-    let reports_cost = |role| start.capabilities_of(role).reports_cost;
-    match (reports_cost(Role::Worker), reports_cost(Role::Verifier)) {
-        (true, true) => format!("${usd:.2}, {tokens}"),
-        (true, false) => {
-            format!("${usd:.2} for the worker alone, {tokens}; this verifier reports no cost")
-        }
-        (false, true) => {
-            format!("${usd:.2} for the verifier alone, {tokens}; this worker reports no cost")
-        }
-        (false, false) => format!("{tokens}; this worker reports no cost"),
-    }
-}
-
-/// The run's tokens, divided by who used them.
-fn tokens(count: &TokenCount) -> String {
-    let by_role = [
-        ("worker", count.worker),
-        ("verifier", count.verifier),
-        ("judge", count.judge),
-        ("writer", count.writer),
-    ];
-    let by_role = by_role.iter().filter(|(_, tokens)| *tokens > 0);
-    let by_role: Vec<_> = by_role.map(|(role, it)| format!("{role} {it}")).collect();
-    let mut line = format!("{} tokens", count.total());
-    if by_role.len() > 1 {
-        line += &format!(" ({})", by_role.join(", "));
-    }
-    if count.unknown_calls > 0 {
-        let calls = text::count(count.unknown_calls as usize, "call");
-        line = format!("at least {line}, as the usage of {calls} is unknown");
-    }
-    line
 }
 
 /// Who held the models' credentials, or `None` if the run had none.

@@ -7,8 +7,10 @@
 //! `open_points.rs` finds what a person should still look at. `sections.rs` puts that and the
 //! evidence into words with no markup, which each format then lays out.
 
+mod annotations;
 mod backing;
 mod chart;
+mod cost;
 mod diff;
 mod event_line;
 mod evidence;
@@ -30,7 +32,9 @@ pub mod terminal;
 mod tests;
 
 pub use self::{
+    annotations::{Annotation, annotations},
     chart::svg,
+    cost::{JobCost, cost_line},
     diff::{PATCH_FILE, read_patch},
     facts::refused_hosts,
     html::{HTML_FILE, html, write_files},

@@ -14,15 +14,16 @@ use super::backing::Backing;
 use crate::{
     model::{
         DependencyChanges, Event, Finding, FindingKind, Gate, GateReport, GateState, Inspection,
-        Observed, Outcome, PackageChange, Probe, ProbeOutcome, Requirement, RunSummary,
+        Observed, Outcome, Overlap, PackageChange, Probe, ProbeOutcome, Requirement, RunSummary,
     },
     secrets::Redacted,
     timeline::Timeline,
 };
 
 /// What an open point is about, worst first. The names are a public contract.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum OpenPointKind {
     /// The run ended in no FINISH, and no other point says why.
     Unfinished,
@@ -34,6 +35,8 @@ pub enum OpenPointKind {
     Conflict,
     /// The pull request's diff has changes that are not the work.
     ForeignChanges,
+    /// Another open pull request changes the same lines, or closes the same issue.
+    Overlap,
     /// The worker left changes in a stash, a branch or a worktree.
     WorkElsewhere,
     /// A finding, or a gate that has none.
@@ -355,7 +358,18 @@ fn about_the_merge(timeline: &Timeline, ending: &RunSummary) -> Vec<OpenPoint> {
             .naming(&merge.foreign_files),
     ];
     points.retain(|point| !point.names.is_empty());
+    points.extend(merge.overlaps.iter().map(about_an_overlap));
     points
+}
+
+fn about_an_overlap(overlap: &Overlap) -> OpenPoint {
+    let shared = match (overlap.closes_the_same_issue, overlap.places.is_empty()) {
+        (true, true) => "closes the same issue",
+        (true, false) => "closes the same issue, and changes the same lines",
+        (false, _) => "changes the same lines",
+    };
+    let title = format!("Pull request #{} {shared}", overlap.pull);
+    OpenPoint::new(OpenPointKind::Overlap, &title).naming(&overlap.places)
 }
 
 /// One point for the packages that are older now, and one for those that are new.

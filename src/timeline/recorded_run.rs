@@ -21,7 +21,7 @@ use super::{
 use crate::{
     model::{
         Action, Assessment, Decision, Event, Mode, Record, ReportedTokens, Rule, RunSummary, Saved,
-        Spend, Start, TokenCount,
+        Spend, Start, TokenCount, VerifyCost,
     },
     secrets::Redacted,
 };
@@ -189,6 +189,17 @@ impl Timeline {
             _ => None,
         });
         last.unwrap_or_default()
+    }
+
+    /// How often the user's `verify` command ran in the checks, and for how long in all.
+    pub fn verify_cost(&self) -> VerifyCost {
+        let costs = self.each(|event| match event {
+            Event::BaselineEnded(baseline) => Some(baseline.cost),
+            Event::Inspected(inspection) => Some(inspection.cost),
+            Event::Proved(proof) => Some(proof.cost),
+            _ => None,
+        });
+        costs.fold(VerifyCost::default(), |total, (_, cost)| total + cost)
     }
 
     /// The tokens of each role: Foreman's own count, or else what the role's agents reported.
