@@ -477,11 +477,11 @@ fn broken_sources<'a>(diff: &'a WorkDiff, migrations: &[&str]) -> Vec<Vec<Broken
 }
 
 /// Whether a test could run the file. A manifest has its effect through the install, and the text
-/// under `docs/` has none.
+/// under `docs/` has none. A workflow is for GitHub to run.
 fn is_to_be_run(path: &str) -> bool {
     let parts = PathParts::of(path);
-    let is_documentation = parts.is_under(&["doc", "docs"]) && !languages::is_code(path);
-    !package_managers::declares_dependencies(path) && !is_documentation
+    let is_for_others = parts.is_under(&["doc", "docs", ".github"]) && !languages::is_code(path);
+    !package_managers::declares_dependencies(path) && !is_for_others
 }
 
 /// Whether the change to `file` is one to code that can run. Declarations of types cannot.

@@ -231,7 +231,7 @@ fn step_for_work(run: &RunState, evaluation: &Evaluation) -> NextStep {
     let verify = results.get(Gate::Verify);
     let detail = wording::gates::detail(&run.start, &facts, verify);
     // `verify` could not start on the old code either, so the agent is not to blame.
-    if evaluation.was_verify_always_missing() {
+    if evaluation.was_verify_always_missing(run) {
         return end(Rule::VerifyMissing, &detail);
     }
     if let Some(feedback) = feedback_on(|gate| GATES.contains(&gate), run, &facts, &results) {

@@ -350,9 +350,12 @@ impl Evaluation {
 
     /// Whether `verify` could not start on the work, and could not on the old code either. No
     /// change by the worker caused that.
-    pub fn was_verify_always_missing(&self) -> bool {
+    pub fn was_verify_always_missing(&self, run: &RunState) -> bool {
         let verify = self.inspection.as_ref().and_then(|it| it.verify.as_ref());
-        verify.is_some_and(|run| run.exit.is_missing_command() && run.at_base == Some(run.exit))
+        verify.is_some_and(|it| {
+            it.exit.is_missing_command()
+                && (run.was_a_program_missing || it.at_base == Some(it.exit))
+        })
     }
 
     /// How many milliseconds a check may spend on runs of `verify` that can be left out. In an

@@ -42,6 +42,8 @@ pub(super) struct RunState {
     pub baseline: Option<VerifyResult>,
     /// The whole record of that run if it was red, for the worker to read.
     pub failing_baseline: Option<Box<BaselineRun>>,
+    /// Whether `PATH` lacked a program that `verify` names, so that it did not run on the old code.
+    pub was_a_program_missing: bool,
     /// When that first run of `verify` ended. `warmup-seconds` counts from then.
     pub baseline_ended_at: u64,
     /// The number of the worker's latest turn.
@@ -100,6 +102,7 @@ impl RunState {
             now: 0,
             baseline: None,
             failing_baseline: None,
+            was_a_program_missing: false,
             baseline_ended_at: 0,
             turn: TurnId::default(),
             is_conversation_untried: inherited.is_some(),
@@ -165,6 +168,7 @@ impl RunState {
     pub fn note_baseline(&mut self, baseline: &BaselineRun) {
         self.baseline = baseline.verify.as_ref().map(VerifyResult::from);
         self.failing_baseline = baseline.has_failed().then(|| Box::new(baseline.clone()));
+        self.was_a_program_missing = baseline.missing_program.is_some();
     }
 
     pub fn emit(&mut self, effect: Effect) {

@@ -143,7 +143,7 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     let facts = evaluation.facts(run);
     let results = gates::evaluate(start, &facts);
 
-    if let Some(rule) = why_verify_cannot_pass(evaluation, results.get(Gate::Verify)) {
+    if let Some(rule) = why_verify_cannot_pass(run, evaluation, results.get(Gate::Verify)) {
         return escalate(
             rule,
             wording::gates::detail(start, &facts, results.get(Gate::Verify)),
@@ -214,9 +214,13 @@ fn step_for_failed_gates(run: &RunState, facts: &Facts, results: &GateResults) -
 }
 
 /// The rule to end on, if `verify` is in the way for a reason that the worker did not cause.
-fn why_verify_cannot_pass(evaluation: &Evaluation, gate: &GateResult) -> Option<Rule> {
+fn why_verify_cannot_pass(
+    run: &RunState,
+    evaluation: &Evaluation,
+    gate: &GateResult,
+) -> Option<Rule> {
     match (gate.state, &gate.why) {
-        (GateState::Failed, _) if evaluation.was_verify_always_missing() => {
+        (GateState::Failed, _) if evaluation.was_verify_always_missing(run) => {
             Some(Rule::VerifyMissing)
         }
         (GateState::NotChecked, Why::VerifyNotRun) => Some(Rule::VerifyNotRun),

@@ -3,6 +3,8 @@
 //! That is the merge base of `HEAD` and the branch that the change is for, as in a pull request. So
 //! what that branch has gained since is no part of the change.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, anyhow};
 
 use super::checkout::Checkout;
@@ -10,6 +12,7 @@ use crate::model::CommitId;
 
 /// The names that a default branch usually has, for a repository whose remotes name none.
 const USUAL_NAMES: [&str; 4] = ["main", "master", "trunk", "develop"];
+const USUAL_REMOTES: [&str; 2] = ["origin", "upstream"];
 const DEEPEN: &str = "this is a shallow clone, so run `git fetch --unshallow`, and fetch that branch if it is missing";
 
 /// Where `HEAD` has left the branch that its change is for.
@@ -50,7 +53,7 @@ impl ForkPoint {
 
     /// Where `HEAD` has left the default branch.
     ///
-    /// Each remote may have a copy of that beside the local one, and any of them may be out of date. So
+    /// The repository's remotes may have copies of that beside the local one, and any of them may be out of date. So
     /// the one counts that leaves the fewest commits as the change.
     pub fn from_default_branch(checkout: &Checkout) -> Result<Self> {
         let mut nearest: Option<(usize, Self)> = None;
@@ -94,13 +97,18 @@ struct ListedBranch<'a> {
     short: &'a str,
     /// The ref that this one stands for, as `origin/HEAD` does. It is empty for a plain branch.
     target: &'a str,
+    /// The remote that this local branch tracks, if any.
+    tracked_remote: &'a str,
 }
 
 impl<'a> ListedBranch<'a> {
-    const FORMAT: &'static str = "--format=%(HEAD)%09%(refname)%09%(refname:short)%09%(symref)%09.";
+    const FORMAT: &'static str =
+        "--format=%(HEAD)%09%(refname)%09%(refname:short)%09%(symref)%09%(upstream:remotename)%09.";
 
     fn parse(line: &'a str) -> Option<Self> {
-        let [head, reference, short, target, _] = line.split('\t').collect::<Vec<_>>()[..] else {
+        let [head, reference, short, target, tracked_remote, _] =
+            line.split('\t').collect::<Vec<_>>()[..]
+        else {
             return None;
         };
         Some(Self {
@@ -108,7 +116,18 @@ impl<'a> ListedBranch<'a> {
             reference,
             short,
             target,
+            tracked_remote,
         })
+    }
+
+    /// The remote that has this branch. `None` for a local one.
+    fn remote(&self) -> Option<&'a str> {
+        Some(
+            self.reference
+                .strip_prefix("refs/remotes/")?
+                .split_once('/')?
+                .0,
+        )
     }
 }
 
@@ -120,7 +139,25 @@ fn branch_name(reference: &str) -> Option<&str> {
     }
 }
 
-/// The default branch on each remote, and then the local one.
+/// The remotes that stand for the repository itself. Any other may be the fork that the change came from,
+/// whose author could choose the base, and with it the settings.
+fn own_remotes<'a>(branches: &[ListedBranch<'a>]) -> Vec<&'a str> {
+    let has_a_usual_name =
+        |it: &&ListedBranch| !it.is_checked_out && USUAL_NAMES.contains(&it.short);
+    let tracked = branches
+        .iter()
+        .filter(has_a_usual_name)
+        .map(|it| it.tracked_remote);
+    let mut remotes: Vec<_> = USUAL_REMOTES.into_iter().chain(tracked).collect();
+    // A clone may have given its only remote any name.
+    let all: HashSet<_> = branches.iter().filter_map(ListedBranch::remote).collect();
+    if all.len() == 1 {
+        remotes.extend(all);
+    }
+    remotes
+}
+
+/// The default branch on each of the repository's own remotes, and then the local one.
 fn copies_of_the_default_branch(checkout: &Checkout) -> Result<Vec<String>> {
     let args = [
         "for-each-ref",
@@ -134,7 +171,9 @@ fn copies_of_the_default_branch(checkout: &Checkout) -> Result<Vec<String>> {
         .bytes(&args)
         .context("cannot list the branches")?;
     let listing = String::from_utf8_lossy(&listing);
-    let branches: Vec<_> = listing.lines().filter_map(ListedBranch::parse).collect();
+    let mut branches: Vec<_> = listing.lines().filter_map(ListedBranch::parse).collect();
+    let own = own_remotes(&branches);
+    branches.retain(|it| it.remote().is_none_or(|remote| own.contains(&remote)));
     // A clone records the remote's default branch as `origin/HEAD` (git-remote(1), `set-head`).
     let mut named: Vec<_> = branches.iter().filter(|it| !it.target.is_empty()).collect();
     named.sort_by_key(|it| it.reference != "refs/remotes/origin/HEAD");

@@ -86,6 +86,11 @@ pub(super) fn changes_tests(diff: &WorkDiff) -> bool {
     test_files(diff).next().is_some()
 }
 
+/// Whether the work adds or edits a file of tests, and does not only delete some.
+pub(super) fn leaves_changed_tests(diff: &WorkDiff) -> bool {
+    test_files(diff).any(|file| file.new.is_some())
+}
+
 /// What a runner that gives one result for a whole `file` of tests, as CTest does, may call it.
 fn names_as_a_program(file: &ChangedFile) -> [&str; 3] {
     let parts = PathParts::of(&file.path);

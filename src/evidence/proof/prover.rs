@@ -220,7 +220,7 @@ impl Prover<'_> {
                     Conclusion::OldTestsPassOnOldCode
                 }
             }
-            Conclusion::NoNewTest if candidates::changes_tests(diff) => {
+            Conclusion::NoNewTest if candidates::leaves_changed_tests(diff) => {
                 Conclusion::ChangedTestsNotSeen
             }
             _ => conclusion,

@@ -56,6 +56,10 @@ fn why(start: &Start, facts: &Facts, result: &GateResult) -> String {
         }
         Why::NoVerifySet => "No `verify` is set.".into(),
         Why::VerifyRan => verify_and_proof(facts),
+        Why::OnlyOldFailures if !start.mode.allows_verifier() => format!(
+            "{} `allow-failing-baseline` leaves that to the change's reviewer.",
+            verify_and_proof(facts)
+        ),
         Why::OnlyOldFailures => format!(
             "{} `allow-failing-baseline` permits that, if the verifier passes the work.",
             verify_and_proof(facts)
