@@ -125,6 +125,8 @@ inputs:
     description: "Who is assigned to escalation issues."
   draft:
     description: "Opens pull requests as drafts. Default: false."
+  max-ci-repairs:
+    description: "How many times in a row failed CI on Foreman's pull request is repaired before a person is asked. Default: 2."
   report-issue:
     description: "Keeps the reply of a job that changes nothing in an issue, one for each key. Default: false."
   fail-on-escalate:
@@ -177,3 +179,7 @@ outputs:
     description: "The directory with the timeline, the report and the patch, relative to the workspace."
   reply:
     description: "The worker's last message, redacted. A model wrote it, so pass it to a script through `env`."
+  cost-usd:
+    description: "What the run's agents cost in US dollars, by their own reports. Empty if they report no cost."
+  tokens:
+    description: "The tokens that the run used, as far as they are known: its agents', its judge's and its writer's."

@@ -28,6 +28,8 @@ pub enum WorkflowPermission {
     Checks,
     #[strum(to_string = "issues: write")]
     Issues,
+    #[strum(to_string = "issues: read")]
+    ReadIssues,
     #[strum(to_string = "pull-requests: write")]
     PullRequests,
 }

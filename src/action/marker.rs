@@ -23,6 +23,7 @@ use super::tags;
 use crate::{
     github::{IssueNumber, PullNumber},
     model::{CommitId, Probe, RunId},
+    report::JobCost,
     session::continuation::{Answer, Approvable},
 };
 
@@ -104,6 +105,18 @@ pub struct Marker {
     /// The run whose marker this one only adds an answer to, because it could not replace it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub amends: Option<RunId>,
+    /// In a pull request, the last commit that Foreman pushed to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<CommitId>,
+    /// If the run was a repair of CI, the last run before it that was none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repairs_after: Option<RunId>,
+    /// Whether the question is from a run that was to mend CI, as the run that goes on then is too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mends_ci: bool,
+    /// What the job has cost so far.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost: Option<JobCost>,
 }
 
 /// A marker, and where it is in its post.
@@ -191,6 +204,11 @@ impl Marker {
             None => branch.contains(&format!("{}/", self.key)),
         };
         self.text_digest.is_some() && is_its_branch
+    }
+
+    /// The job's last run that a person or a schedule asked for, unlike a repair of CI.
+    pub fn asked_for_in(&self) -> RunId {
+        self.repairs_after.as_ref().unwrap_or(&self.run).clone()
     }
 
     fn is_a_question(&self) -> bool {

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -16,6 +16,8 @@ use super::{
         conversation::CommandReader,
         decide::{self, PlanFacts, Planned},
         facts::{self, FactFinder},
+        failed_ci::CiReader,
+        repair::{RepairReader, RepairRound},
         request::RunRequest,
         run_plan::{RunKind, RunPlan},
         trigger::{self, SkipReason, Trigger},
@@ -45,6 +47,8 @@ pub enum StartOutcome {
     Skip(SkipReason),
     /// No run starts, and what an earlier one could not post is tried again.
     PostAgain(Unposted, Box<Workspace>),
+    /// No run starts, and a person is asked about CI.
+    RepairsSpent(RepairRound),
 }
 
 /// What it takes to prepare a run.
@@ -108,7 +112,7 @@ impl Starter<'_> {
     async fn prepare_in(
         &self,
         workspace: Workspace,
-        trigger: Trigger,
+        mut trigger: Trigger,
         request: Option<&RunRequest>,
         step: StepIdentity,
         default_branch: &str,
@@ -117,7 +121,22 @@ impl Starter<'_> {
             .is_about_own_branch(&trigger, default_branch, &workspace)
             .await?
         {
-            return Ok(StartOutcome::Skip(SkipReason::OwnBranch));
+            let Trigger::AfterWorkflow(run) = &trigger else {
+                return Ok(StartOutcome::Skip(SkipReason::OwnBranch));
+            };
+            let reader = RepairReader {
+                ci: self.ci_reader(),
+                step_id: &step.id,
+                cancel: self.cancel,
+            };
+            trigger = match reader
+                .read(run)
+                .await
+                .context("cannot tell what fails in CI")?
+            {
+                Ok(context) => Trigger::Repair(Box::new(context)),
+                Err(reason) => return Ok(StartOutcome::Skip(reason)),
+            };
         }
         match self.plan(trigger, request, step, &workspace).await? {
             Planned::Run(mut plan) => {
@@ -132,10 +151,19 @@ impl Starter<'_> {
                 Ok(StartOutcome::PostAgain(unposted, Box::new(workspace)))
             }
             Planned::Skip(reason) => Ok(StartOutcome::Skip(reason)),
+            Planned::RepairsSpent(round) => Ok(StartOutcome::RepairsSpent(round)),
         }
     }
 
-    /// Whether the event came from new commits on one of Foreman's own branches. A run on those
+    fn ci_reader(&self) -> CiReader<'_> {
+        CiReader {
+            client: self.client,
+            own: self.workflow,
+            redactor: self.variables.redactor(),
+        }
+    }
+
+    /// Whether the event came from new commits on one of Foreman's own branches. A job on those
     /// would start the next one without end.
     async fn is_about_own_branch(
         &self,
@@ -176,9 +204,7 @@ impl Starter<'_> {
         workspace: &Workspace,
     ) -> Result<Planned> {
         let (workflow, client) = (self.workflow, self.client);
-        if let Trigger::Command(context) = &mut trigger
-            && let Some(marker) = context.earlier_mut()
-        {
+        if let Some(marker) = trigger.earlier_mut() {
             stored_request::restore(workspace, marker).await?;
         }
         let head = workspace.head().await?;
@@ -218,6 +244,8 @@ impl Starter<'_> {
             writers: self.writers,
             workspace,
             settings: &settings,
+            variables: self.variables,
+            ci: &self.ci_reader(),
             warnings: self.warnings,
         };
         finder.add_to(&mut facts, &trigger).await?;

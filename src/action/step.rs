@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     failures::{StepWarnings, outage_or_bad_setup},
     plan::{
+        repair::{NoRepair, RepairRound},
         request::{self, Admission, RunRequest},
         run_plan::RunPlan,
         trigger::SkipReason,
@@ -24,6 +25,7 @@ use super::{
     publish::{
         check::{Check, CheckCompletion},
         publisher::Publisher,
+        repair_comments,
         report::StepReport,
         run_dir::{self, Artifact},
         step_summary,
@@ -123,10 +125,11 @@ pub async fn main_step(
         Ok(StartOutcome::PostAgain(unposted, workspace)) => {
             return step.post_again(unposted, &workspace).await;
         }
+        Ok(StartOutcome::RepairsSpent(round)) => return step.ask_about_ci(&round).await,
         Err(error) => return step.fail(outage_or_bad_setup(error), None, request).await,
     };
-    if !step.claim(&run.plan).await {
-        return step.skip(&SkipReason::TakenByAnotherStep, None).await;
+    if let Err(reason) = step.claim(&run.plan).await {
+        return step.skip(&reason, None).await;
     }
     let check = step.announce(&run).await;
     match step.run_and_publish(&run, &check).await {
@@ -135,7 +138,7 @@ pub async fn main_step(
             if let Some(publisher) = step.publisher() {
                 publisher.keep_request(&run.plan).await;
             }
-            step.fail(error, Some(&check), request).await
+            step.fail(error, Some((&check, &run.plan)), request).await
         }
     }
 }
@@ -187,23 +190,57 @@ impl MainStep {
         Ok(admission)
     }
 
-    /// Acknowledges the request, and returns whether this step is the one to carry it out.
-    ///
-    /// Every step that listens gets the same event. A command on a person's pull request belongs to
-    /// none of them, so the first to react takes it.
-    async fn claim(&self, plan: &RunPlan) -> bool {
-        let (Some(publisher), Some(request)) = (self.publisher(), &plan.request) else {
-            return true;
+    /// Shows that this step carries out `plan`, or gives the reason why another does.
+    async fn claim(&self, plan: &RunPlan) -> Result<(), SkipReason> {
+        let Some(publisher) = self.publisher() else {
+            return Ok(());
         };
+        // When a workflow is run again, the claim that is there is that of its own first attempt.
+        let is_run_again = !self.workflow.is_first_attempt();
+        if let Some(round) = &plan.repair {
+            return match publisher
+                .repair_comments(round)
+                .announce(&self.workflow.run_url())
+                .await
+            {
+                Err(NoRepair::DealtWith) if is_run_again => Ok(()),
+                claimed => claimed.map_err(SkipReason::from),
+            };
+        }
+        let Some(request) = &plan.request else {
+            return Ok(());
+        };
+        // Every step that listens gets the same event. A job that goes on belongs to the step that
+        // began it. A command on a person's pull request belongs to none, so the first to react takes it.
         let responder = publisher.responder(request);
         let is_first = responder.acknowledge().await;
-        // A job that goes on belongs to the step that began it. When a workflow is run again, the
-        // reaction is that of its own first attempt.
-        let is_own = plan.kind.continues().is_some() || !self.workflow.is_first_attempt();
-        if is_first || is_own {
-            responder.show_started().await;
+        if !(is_first || is_run_again || plan.kind.continues().is_some()) {
+            return Err(SkipReason::TakenByAnotherStep);
         }
-        is_first || is_own
+        responder.show_started().await;
+        Ok(())
+    }
+
+    /// Ends the step with a question on the pull request, since `round` is over the limit.
+    async fn ask_about_ci(&self, round: &RepairRound) -> Result<StepResult> {
+        let question_url = match self.publisher() {
+            Some(publisher) => publisher.repair_comments(round).ask_a_person().await,
+            None => None,
+        };
+        let outputs = Outputs {
+            outcome: Outcome::Escalate.to_string(),
+            reason: repair_comments::why_a_person_is_asked(round),
+            pull_request_url: self.workflow.pull_url(round.pull),
+            issue_url: question_url.unwrap_or_default(),
+            ..Outputs::default()
+        };
+        step_summary::show_question_about_ci(&outputs.reason, &self.warnings.text())?;
+        outputs.write()?;
+        Ok(if round.fails_the_step {
+            StepResult::Escalated
+        } else {
+            StepResult::Passed
+        })
     }
 
     /// Ends the step without a run. The person behind `request` is told why, if the reason calls
@@ -389,14 +426,14 @@ impl MainStep {
         Ok(!report.has_failed)
     }
 
-    /// Reports an error that the run's timeline, its record of events, does not end with. `check`
-    /// is completed and `request` is answered, if they are given.
+    /// Reports an error that the run's timeline, its record of events, does not end with. `started`
+    /// is the check and the plan of a run that has begun. `request` is answered, if it is given.
     ///
     /// After a cancel, the error is only a consequence of that, and the step counts as cancelled.
     async fn fail(
         &self,
         error: Error,
-        check: Option<&Check>,
+        started: Option<(&Check, &RunPlan)>,
         request: Option<&RunRequest>,
     ) -> Result<StepResult> {
         let is_cancelled = self.cancel.is_cancelled();
@@ -426,7 +463,13 @@ impl MainStep {
             reason: reason.one_line(MAX_REASON_BYTES).into(),
             ..Outputs::default()
         };
-        if let (Some(publisher), Some(check)) = (self.publisher(), check) {
+        if let (Some(publisher), Some((check, plan))) = (self.publisher(), started) {
+            if let Some(round) = &plan.repair {
+                publisher
+                    .repair_comments(round)
+                    .tell_the_result(&text.summary)
+                    .await;
+            }
             let completion = CheckCompletion {
                 conclusion,
                 text,

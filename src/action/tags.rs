@@ -14,7 +14,7 @@ use regex::Regex;
 
 use crate::{
     github::{CheckRun, IssueNumber},
-    model::RunId,
+    model::{CommitId, RunId},
     text::markdown,
 };
 
@@ -151,6 +151,31 @@ impl Purpose {
     /// Whether a comment with the [`comment_tag`] `tag` was posted for this purpose.
     pub fn is_of(self, tag: &str) -> bool {
         tag.starts_with(&format!("{self} "))
+    }
+}
+
+/// What the tag of a comment that announces a repair of CI says.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct RepairTag {
+    /// The commit on which CI failed.
+    pub commit: CommitId,
+    /// The last run before it that was no repair. The rounds are counted from there.
+    pub after: RunId,
+}
+
+impl RepairTag {
+    /// How the tag of each comment about a repair of this commit begins.
+    pub fn about(&self) -> String {
+        format!("repair {} {} ", self.commit, self.after)
+    }
+
+    /// Reads a [`comment_tag`]. `None` if it is about anything else.
+    pub fn parse(tag: &str) -> Option<Self> {
+        let mut words = tag.strip_prefix("repair ")?.split(' ');
+        Some(Self {
+            commit: CommitId::new(words.next()?),
+            after: RunId::new(words.next()?),
+        })
     }
 }
 

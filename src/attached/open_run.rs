@@ -188,6 +188,7 @@ impl OpenRun {
             },
             continues: None,
             needs_a_green_base: false,
+            ci_fails_on: None,
             questions: Vec::new(),
             settings: settings.to_record(&variables.redactor())?,
         };

@@ -108,6 +108,7 @@ pub async fn run(start: LocalStart, cancel: CancellationToken) -> Result<EndedRu
         mode: start.mode,
         continues: start.continues,
         needs_a_green_base: false,
+        is_a_repair: false,
         set_up_on,
         delivery: None,
         may_outlast_a_cancel: false,

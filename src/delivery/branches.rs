@@ -11,7 +11,7 @@ use anyhow::{Result, bail};
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::github::{BranchRule, GitHubClient, PullNumber};
+use crate::github::{BranchRule, GitHubClient, IssueNumber, PullNumber};
 
 /// The default of the setting `branch-prefix`.
 const DEFAULT_PREFIX: &str = "foreman/";
@@ -55,6 +55,8 @@ pub struct Destination {
     pub pull: Option<PullNumber>,
     /// The branch that the work is merged into in the end: `target`, or that pull request's base.
     pub upstream: Option<String>,
+    /// The issue that the work's own pull request is to close.
+    pub closes: Option<IssueNumber>,
     /// Whether a person opened that pull request. It is then theirs to keep up to date with its
     /// base, and the worker is not asked to merge.
     pub is_a_persons_pull: bool,

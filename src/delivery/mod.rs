@@ -15,6 +15,7 @@ mod history_tests;
 
 mod mergeability;
 mod message;
+mod overlaps;
 mod push;
 mod pusher;
 mod readiness;

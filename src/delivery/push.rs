@@ -23,6 +23,7 @@ use super::{
     history::{HeldBack, History, StartingPoint, Tip, WORKFLOWS_DIR},
     mergeability,
     message::{self, Messages},
+    overlaps::OverlapSearch,
     pusher::Pusher,
     readiness,
     remote::Remote,
@@ -32,7 +33,7 @@ use super::{
 };
 use crate::{
     github::{GitData, GitHubClient},
-    model::{CommitId, Finding, Mergeability, Outcome, TreeId, TreeState},
+    model::{CommitId, Finding, Mergeability, Outcome, Overlap, TreeId, TreeState},
     process::ExecEnv,
     repo::{Change, Repo, SMALL_FILE_BYTES},
     secrets::{Redacted, Redactor},
@@ -340,9 +341,10 @@ impl Delivery {
         let (mut mergeability, mut refused_messages) = Default::default();
         if is_finished {
             mergeability = self.mergeability(&remote_history, &route, &tip.commit, &commit, order);
+
             refused_messages = refused_messages_after_push(history, tip);
         }
-        let pushed = Pushed {
+        let mut pushed = Pushed {
             branch,
             route,
             commit,
@@ -357,7 +359,14 @@ impl Delivery {
         if let Err(error) = (self.on_push)(&pushed) {
             tracing::debug!("the push was not noted: {error:#}");
         }
-        *lock(&self.pushed) = Some(pushed);
+        *lock(&self.pushed) = Some(pushed.clone());
+        // This takes further requests, so it waits until the push is on record.
+        if is_finished {
+            let upstream = &pushed.mergeability.upstream;
+            pushed.mergeability.overlaps =
+                self.overlaps(&remote_history, upstream, &pushed.branch, order);
+            *lock(&self.pushed) = Some(pushed);
+        }
         Ok(())
     }
 
@@ -413,11 +422,43 @@ impl Delivery {
             foreign_files = mergeability::foreign_files(history, repo, pushed, branch);
         }
         Mergeability {
-            overlaps: Vec::new(),
             upstream: branch.to_owned(),
             conflicts: redacted(conflicts),
             foreign_files: redacted(foreign_files),
+            overlaps: Vec::new(),
         }
+    }
+
+    /// The open pull requests that may make the work's own needless. The work was pushed to `branch`.
+    fn overlaps(
+        &self,
+        history: &RemoteHistory,
+        upstream: &str,
+        branch: &str,
+        order: &DeliveryOrder,
+    ) -> Vec<Overlap> {
+        // Whether a person's pull request is needed is for them to say.
+        if self.destination.is_a_persons_pull {
+            return Vec::new();
+        }
+        let found = order
+            .repo
+            .work_in(&history.objects, &order.work.tree)
+            .and_then(|changes| {
+                let search = OverlapSearch {
+                    history,
+                    destination: &self.destination,
+                    upstream,
+                    branch,
+                    changes,
+                    redactor: order.redactor,
+                };
+                search.run()
+            });
+        found.unwrap_or_else(|error| {
+            tracing::debug!("cannot compare the work with the open pull requests: {error:#}");
+            Vec::new()
+        })
     }
 
     /// Whether the run has anything for GitHub.

@@ -288,21 +288,37 @@ impl Remote {
 
     /// Fetches `commit` into the store, with its history as far as the store lacks that.
     pub(super) fn fetch_into_store(&self, store: &Git, commit: &CommitId) -> Result<()> {
-        self.fetch_with(store, commit, &[])
+        self.fetch_with(store, &[commit], &[])
     }
 
     /// Fetches `commit` with `git`. A shallow clone gets none of its history.
     pub(super) fn fetch_files_of(&self, git: &Git, commit: &CommitId) -> Result<()> {
-        let is_shallow = git.text(&["rev-parse", "--is-shallow-repository"])? == "true";
-        self.fetch_with(git, commit, if is_shallow { &["--depth=1"] } else { &[] })
+        self.fetch_to_depth(git, &[commit], 1)
     }
 
-    fn fetch_with(&self, git: &Git, commit: &CommitId, more_options: &[&str]) -> Result<()> {
+    /// Fetches `commits` in one go. A shallow clone gets only `depth` commits of the history of each.
+    pub(super) fn fetch_to_depth(
+        &self,
+        git: &Git,
+        commits: &[&CommitId],
+        depth: u32,
+    ) -> Result<()> {
+        let is_shallow = git.text(&["rev-parse", "--is-shallow-repository"])? == "true";
+        let depth = format!("--depth={depth}");
+        self.fetch_with(
+            git,
+            commits,
+            is_shallow.then_some(depth.as_str()).as_slice(),
+        )
+    }
+
+    fn fetch_with(&self, git: &Git, commits: &[&CommitId], more_options: &[&str]) -> Result<()> {
         // The store borrows the checkout's objects. git would run `for-each-ref` there to list its
         // tips (`git-config(1)`), under a configuration that is the worker's. The command `true`
         // lists none.
         let git = git.clone().config("core.alternateRefsCommand", "true");
-        let args = [&FETCH, more_options, &["--", &self.url, commit.as_str()]].concat();
+        let mut args = [&FETCH, more_options, &["--", &self.url]].concat();
+        args.extend(commits.iter().map(|it| it.as_str()));
         self.run_with_retries(&git, &args, RemoteError::is_outage)?;
         Ok(())
     }

@@ -43,6 +43,9 @@ use crate::{
 /// The most findings of one kind that are kept. More would tell a reader nothing new.
 const MAX_FINDINGS: usize = 500;
 
+const BASE_HAD_OTHER_DEPENDENCIES: &str = "Whether the base fails with its own dependencies too: it ran with \
+those in the checkout, which may be the change's.";
+
 /// A tree that has been inspected, with what the later checks need to know of it.
 pub struct Inspected {
     pub work: TreeState,
@@ -130,6 +133,12 @@ pub async fn inspect(
     record.over_a_limit = over_a_limit.iter().map(|it| project.sentence(it)).collect();
     record.unchecked.extend(record.over_a_limit.clone());
     add_changed_packages(project, &mut record).await?;
+    let has_a_red_base = earlier.base.is_some_and(|base| !base.exit.passed());
+    if project.is_a_local_check() && has_a_red_base && record.dependencies.count > 0 {
+        record
+            .unchecked
+            .push(project.sentence(BASE_HAD_OTHER_DEPENDENCIES));
+    }
     Ok((record, inspected))
 }
 

@@ -24,7 +24,7 @@ use super::{
     deciding_run::Earlier,
     inspection::{self, Inspected},
     probes::{self, ProbeLauncher},
-    project::Project,
+    project::{Project, PullRequestContext},
     proof,
     safeguards::Safeguards,
     verifier::{self, ReviewAids},
@@ -96,6 +96,11 @@ impl Inspector {
     /// What a shallow, partial or sparse checkout lacks, in sentences for the agents.
     pub fn not_fetched(&self) -> Option<&str> {
         self.project.not_fetched.as_deref()
+    }
+
+    /// What is known of the pull request that the work is for, if it is for one.
+    pub fn proposal(&self) -> Option<&PullRequestContext> {
+        self.project.proposal.as_ref()
     }
 
     /// Makes the room from the checkout, and runs `verify` on the base for at most `within`.

@@ -154,6 +154,10 @@ pub struct PullRequestContext {
     /// The newest commit of Foreman's open pull request. All of it has met the conditions for
     /// finishing a run, or was pushed by a person.
     pub delivered: Option<CommitId>,
+    /// A line for each of the repository's other open pull requests.
+    pub open_pulls: String,
+    /// The jobs that fail in the pull request's CI, with parts of their logs. It is empty if none does.
+    pub failed_ci: String,
 }
 
 /// A pull request for the same task that was closed unmerged. The checkout has both commits.

@@ -59,6 +59,9 @@ pub struct Start {
     /// base. An earlier run of the job has shown that no work finishes without that.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub needs_a_green_base: bool,
+    /// For a repair of a pull request's CI: the tree on which that fails, and which so cannot finish.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ci_fails_on: Option<TreeId>,
     /// The questions that the judge is asked each time that it assesses the run, with their
     /// thresholds.
     pub questions: Vec<Question>,

@@ -26,6 +26,9 @@ use crate::{
 /// The names of rule files, in lower case, and in the order in which they are shown. The first
 /// overrides the second, and [`RuleSet::overrides`] relies on those positions.
 const NAMES: [&str; 4] = ["agents.override.md", "agents.md", "claude.md", "gemini.md"];
+/// Where GitHub looks for the guide for contributors, in its order (GitHub docs, "Setting guidelines for
+/// repository contributors").
+const GUIDE_DIRS: [&str; 3] = [".github/", "", "docs/"];
 const CLAUDE_DIR: &str = ".claude/";
 const CLAUDE_RULES_DIR: &str = ".claude/rules/";
 /// How many imports may follow one another. Claude Code and Gemini CLI both stop at five.
@@ -42,6 +45,8 @@ pub struct AgentInstructions {
     sets: Vec<RuleSet>,
     /// The tree's symbolic links, through which a rule file may have other names.
     links: TreeLinks,
+    /// The path of the guide for contributors, if there is one.
+    guide: Option<String>,
 }
 
 /// A rule file with its imports, and the paths that it is for.
@@ -110,8 +115,15 @@ impl AgentInstructions {
         }
         Ok(Self {
             sets,
+            guide: find_guide(objects, tree),
             links: paths.links,
         })
+    }
+
+    /// The path of `CONTRIBUTING.md`, or of the file in its place. It is written for people, so the agents
+    /// are only pointed to it.
+    pub fn guide(&self) -> Option<&str> {
+        self.guide.as_deref()
     }
 
     /// The rules that hold for all work.
@@ -200,6 +212,22 @@ impl RuleSet {
         path.strip_prefix(&self.dir)
             .is_some_and(|below| self.paths.as_ref().is_none_or(|paths| paths.has(below)))
     }
+}
+
+/// The path of the guide for contributors in `tree`.
+fn find_guide(objects: &Objects, tree: &TreeId) -> Option<String> {
+    let is_a_guide = |name: &str| {
+        let name = name.to_ascii_lowercase();
+        matches!(
+            name.strip_prefix("contributing"),
+            Some("" | ".md" | ".markdown" | ".rst" | ".txt" | ".adoc")
+        )
+    };
+    GUIDE_DIRS.into_iter().find_map(|dir| {
+        let mut entries = objects.list_dir(tree, dir).into_iter();
+        let (name, _) = entries.find(|(name, entry)| is_a_guide(name) && !entry.is_tree())?;
+        Some(format!("{dir}{name}"))
+    })
 }
 
 /// Finds the rule files of a tree. Those of outer directories come first.

@@ -257,6 +257,8 @@ settings! {
     assignees: Vec<String> = "", InputOrFile;
     /// Opens pull requests as drafts.
     draft: bool = "false", InputOrFile;
+    /// How many times in a row failed CI on Foreman's pull request is repaired before a person is asked.
+    max_ci_repairs: u64 = "2", InputOrFile;
     /// Keeps the reply of a job that changes nothing in an issue, one for each key.
     report_issue: bool = "false", InputOrFile;
     /// Fails the step on ESCALATE.

@@ -188,6 +188,7 @@ fn prompt_text(
         terms.push(brief::restricted_network(&network.proxy.allowed()));
     }
     terms.extend(context.inspector.not_fetched().map(String::from));
+    terms.extend(context.rules.guide().map(brief::contributing_guide));
     let job = brief::job(
         &files.fit("job", &context.settings.job)?,
         &context.settings,
@@ -198,7 +199,11 @@ fn prompt_text(
     // These are the repository's instructions for agents, such as `AGENTS.md`.
     let rules = &context.rules;
     let general = files.fit("rules", &rules.general())?;
-    let job = brief::with_rules(job, &general, &rules.scoped_names());
+    let mut job = brief::with_rules(job, &general, &rules.scoped_names());
+    if let Some(proposal) = context.inspector.proposal() {
+        job = brief::with_open_pulls(job, &context.redactor.clean(&proposal.open_pulls));
+        job = brief::with_failed_ci(job, &context.redactor.clean(&proposal.failed_ci));
+    }
     Ok(match &order.prompt {
         Prompt::Job => job,
         Prompt::Continued => brief::continued(&job),

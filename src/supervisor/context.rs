@@ -57,6 +57,8 @@ pub struct RunOptions {
     pub continues: Option<Continues>,
     /// Whether the run is to end at once unless `verify` passes on the old code.
     pub needs_a_green_base: bool,
+    /// Whether the run is to repair CI, which fails on what is checked out.
+    pub is_a_repair: bool,
     /// The tree of files that the `setup` command installed the dependencies for, if that is not
     /// the one that is checked out.
     pub set_up_on: Option<TreeId>,
@@ -168,6 +170,7 @@ impl RunContext {
             mode,
             continues: kept_probes::admit(options.continues, &redactor),
             needs_a_green_base: options.needs_a_green_base,
+            ci_fails_on: options.is_a_repair.then(|| repo.opened.tree.clone()),
             questions,
             settings: settings.to_record(&redactor)?,
         };

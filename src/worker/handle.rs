@@ -251,6 +251,11 @@ impl Worker {
         self.keys.clone()
     }
 
+    /// Whether the agent has a key, or is set up for a cloud, which may know the machine without one.
+    pub fn has_a_way_to_its_model(&self) -> bool {
+        !self.keys.agent.is_empty() || self.access.has_another_provider(&self.keys)
+    }
+
     /// The hosts at which the agent calls its model without the gateway, for a restricted network
     /// to allow.
     ///

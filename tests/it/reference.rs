@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::{assert_has, by_name};
 
-const OUTPUTS: [&str; 10] = [
+const OUTPUTS: [&str; 12] = [
     "FINISH, ESCALATE, SKIPPED, CANCELLED or ERROR.",
     "Why, in one line.",
     "After a FINISH: proven, checked or reviewed.",
@@ -20,6 +20,8 @@ const OUTPUTS: [&str; 10] = [
     "The check run.",
     "The directory with the timeline, the report and the patch, relative to the workspace.",
     "The worker's last message, redacted. A model wrote it, so pass it to a script through `env`.",
+    "What the run's agents cost in US dollars, by their own reports. Empty if they report no cost.",
+    "The tokens that the run used, as far as they are known: its agents', its judge's and its writer's.",
 ];
 
 fn read(path: &str) -> String {

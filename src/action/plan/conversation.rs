@@ -249,7 +249,7 @@ impl CommandReader<'_> {
 }
 
 /// The marker in the description of `pull`. `None` if nothing shows that Foreman opened it.
-fn marker_of_pull(pull: &Pull) -> Option<Result<Marker, MarkerFault>> {
+pub(super) fn marker_of_pull(pull: &Pull) -> Option<Result<Marker, MarkerFault>> {
     let branch = &pull.head.name;
     match Marker::find(&pull.body, |it| it.is_for_the_pull_from(branch)) {
         Err(MarkerFault::Missing) => {

@@ -14,20 +14,31 @@ use anyhow::{Context, Result, ensure};
 use super::{
     command::CommentCommand,
     conversation::CommandContext,
+    failed_ci::FailedCi,
+    repair::{RepairContext, RepairRound},
     request::RunRequest,
     run_plan::{Escalation, JobOrigin, RunKind, RunPlan},
     trigger::{SkipReason, Trigger},
 };
 use crate::{
-    action::{marker::Marker, tags},
+    action::{
+        marker::Marker,
+        tags::{self, RepairTag},
+    },
     evidence::RejectedChange,
     github::{LabelEvent, MergeGroup, Pull, PullEvent},
     model::{CommitId, Probe, RunId},
+    report::JobCost,
     secrets::Redactor,
     session::continuation::{Answer, PERMISSION_GIVEN, check_size, job_with_answers},
     settings::Settings,
     text::markdown,
 };
+
+/// What is added to the job of a run that is to mend CI. The logs are no part of it.
+const MEND_CI: &str = "This job's work is in a pull request, and the repository's CI fails on it. Mend the cause of each \
+failed job, without turning a check off or weakening it. If a failure is not the work's doing, as with an outage or a flaky \
+test, change nothing for it. In your last message, say what failed and what you did about it.";
 
 /// All that a plan depends on, apart from the trigger and the settings.
 #[derive(Default)]
@@ -62,7 +73,8 @@ pub struct PlanFacts {
     /// has saved work to go on with.
     pub unfinished: Option<Marker>,
     /// For a label, what people with write access have said on the issue. For a merge group or a
-    /// command on a person's pull request, that pull request's description.
+    /// command on a person's pull request, that pull request's description. For a check with a verifier,
+    /// the issues that the pull request closes.
     pub discussion: String,
     /// For a command: the plain comments above it that the job does not have yet.
     pub comments_above: String,
@@ -74,6 +86,12 @@ pub struct PlanFacts {
     pub head_is_foremans: bool,
     /// For a pull request with no job: the commit that its change is measured from.
     pub merge_base: Option<CommitId>,
+    /// For a pull request with no job: whether an agent can review it.
+    pub has_verifier: bool,
+    /// For a command on a pull request: what fails in its CI.
+    pub failed_ci: FailedCi,
+    /// For a job that will open a pull request: the open ones from the repository's own branches.
+    pub open_pulls: Vec<Pull>,
 }
 
 /// What to do about a trigger.
@@ -81,6 +99,8 @@ pub struct PlanFacts {
 pub enum Planned {
     Run(Box<RunPlan>),
     Skip(SkipReason),
+    /// CI still fails after every repair that is allowed, so a person is asked.
+    RepairsSpent(RepairRound),
 }
 
 /// The part of a [`RunPlan`] that depends on the trigger. Its text is not redacted yet.
@@ -102,6 +122,7 @@ struct Draft {
     answers: Vec<Answer>,
     /// The scripts with which the verifiers of earlier runs tested the work.
     probes: Vec<Probe>,
+    earlier_cost: Option<JobCost>,
 }
 
 /// A [`Draft`], or the reason why there is none.
@@ -120,6 +141,7 @@ pub fn key_for(trigger: &Trigger, settings: &Settings, step_key: &str) -> String
             Some(marker) => marker.key.clone(),
             None => format!("{step_key}-pr-{}", context.request.issue),
         },
+        Trigger::Repair(context) => context.marker.key.clone(),
         _ => step_key.to_owned(),
     }
 }
@@ -132,13 +154,19 @@ pub fn plan(
     facts: PlanFacts,
     redactor: &Redactor,
 ) -> Result<Planned> {
-    // For a command on a pull request that Foreman opened, this is that one's head commit.
-    let delivered = match &trigger {
-        Trigger::Command(context) if context.delivered.is_some() => {
-            context.pull.as_ref().map(|it| it.head.sha.clone())
-        }
-        _ => None,
-    };
+    let delivered = head_of_own_pull(&trigger);
+    let repair = repair_round(&trigger, &settings);
+    if let Some(round) = repair.clone().filter(|it| it.number > it.limit) {
+        return Ok(Planned::RepairsSpent(round));
+    }
+    if let Trigger::Repair(context) = &trigger {
+        settings.timeout_minutes = minutes_left(settings.timeout_minutes, context.waited);
+    }
+    let failed_ci = repair
+        .as_ref()
+        .map_or(&facts.failed_ci, |it| &it.failed)
+        .clone();
+    let mends_ci = is_to_mend_ci(&trigger) && !failed_ci.jobs.is_empty();
     let drafted = match trigger {
         Trigger::Dispatch | Trigger::Push(_) | Trigger::AfterWorkflow(_) => {
             Ok(job_on_branch(&settings, &facts))
@@ -149,6 +177,7 @@ pub fn plan(
         Trigger::MergeGroup(group) => Ok(check_of_merge_group(&group, &facts)),
         Trigger::Label(event) => job_from_issue(&event, &settings, &facts),
         Trigger::Command(context) => job_from_command(&context, &facts),
+        Trigger::Repair(context) => Ok(follow_up(&context.pull, &context.marker)),
     };
     let mut draft = match drafted {
         Ok(draft) => draft,
@@ -158,10 +187,11 @@ pub fn plan(
     settings.job.clone_from(&draft.job);
     settings.require_job()?;
     check_size(&draft.job, &draft.answers)?;
-    settings.job = job_with_answers(
-        &format!("{}{}", draft.job, facts.rejections),
-        &draft.answers,
-    );
+    let mut job = format!("{}{}", draft.job, facts.rejections);
+    if mends_ci {
+        job = paragraphs(&[&job, MEND_CI]);
+    }
+    settings.job = job_with_answers(&job, &draft.answers);
     // The agent gets the job and the answers as they were written. The copies that go into posts
     // are redacted.
     for answer in &mut draft.answers {
@@ -188,7 +218,56 @@ pub fn plan(
         answers: draft.answers,
         probes: draft.probes,
         stored_request: None,
+        earlier_cost: draft.earlier_cost,
+        open_pulls: facts.open_pulls,
+        failed_ci,
+        mends_ci,
+        repair,
     })))
+}
+
+/// The head commit of the pull request that `trigger` is about, if Foreman opened that.
+fn head_of_own_pull(trigger: &Trigger) -> Option<CommitId> {
+    let pull = match trigger {
+        Trigger::Command(context) if context.delivered.is_some() => context.pull.as_ref()?,
+        Trigger::Repair(context) => &context.pull,
+        _ => return None,
+    };
+    Some(pull.head.sha.clone())
+}
+
+/// What is left of a deadline of `minutes` once the step has `waited`. The runner's own timeout counts the
+/// wait too, and must not come first.
+fn minutes_left(minutes: f64, waited: std::time::Duration) -> f64 {
+    (minutes - (waited.as_secs() / 60) as f64).max(minutes / 2.0)
+}
+
+/// The round of repair that `trigger` would begin, if it is failed CI.
+fn repair_round(trigger: &Trigger, settings: &Settings) -> Option<RepairRound> {
+    let Trigger::Repair(context) = trigger else {
+        return None;
+    };
+    let RepairContext { pull, marker, .. } = context.as_ref();
+    Some(RepairRound {
+        pull: pull.number,
+        tag: RepairTag {
+            commit: pull.head.sha.clone(),
+            after: marker.asked_for_in(),
+        },
+        number: context.earlier_rounds + 1,
+        limit: settings.max_ci_repairs,
+        fails_the_step: settings.fail_on_escalate,
+        failed: context.failed.clone(),
+    })
+}
+
+/// Whether `trigger` is failed CI, or the answer to the question of a run that was to mend it.
+fn is_to_mend_ci(trigger: &Trigger) -> bool {
+    match trigger {
+        Trigger::Repair(_) => true,
+        Trigger::Command(context) => context.question.as_ref().is_some_and(|it| it.mends_ci),
+        _ => false,
+    }
 }
 
 /// The step's own job, on what the workflow checked out. It ends in a new pull request.
@@ -204,6 +283,7 @@ fn job_on_branch(settings: &Settings, facts: &PlanFacts) -> Draft {
         description: None,
         answers: Vec::new(),
         probes: Vec::new(),
+        earlier_cost: None,
     }
 }
 
@@ -261,10 +341,11 @@ fn on_pull(pull: &Pull, kind: RunKind, job: String) -> Draft {
         description: None,
         answers: Vec::new(),
         probes: Vec::new(),
+        earlier_cost: None,
     }
 }
 
-/// A run with no agent, which only checks the pull request's change.
+/// A run with no worker, which only checks the pull request's change.
 fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
     let pull = &event.pull_request;
     let is_from_a_fork = !pull.head.is_in(&facts.repository);
@@ -280,6 +361,7 @@ fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
         pull: Some(pull.number),
         head: pull.head.sha.clone(),
         is_from_a_fork,
+        has_verifier: facts.has_verifier,
     };
     Ok(Draft {
         base: facts
@@ -290,20 +372,25 @@ fn check_of_pull(event: &PullEvent, facts: &PlanFacts) -> Result<Draft> {
         ..on_pull(
             pull,
             kind,
-            job_of_a_check(&described(&pull.title, &pull.body)),
+            job_of_a_check(&paragraphs(&[
+                &described(&pull.title, &pull.body),
+                &facts.discussion,
+            ])),
         )
     })
 }
 
 /// The same check, on a commit of the merge queue.
 ///
-/// People have approved what is in the queue, so it is checked even if it came from a fork.
+/// People have approved what is in the queue, so it is checked even if it came from a fork. For that
+/// reason too, no agent reviews it again.
 fn check_of_merge_group(group: &MergeGroup, facts: &PlanFacts) -> Draft {
     Draft {
         kind: RunKind::PullCheck {
             pull: None,
             head: group.head_sha.clone(),
             is_from_a_fork: false,
+            has_verifier: false,
         },
         base: group.base_sha.clone(),
         settings_from: group.base_sha.clone(),
@@ -314,6 +401,7 @@ fn check_of_merge_group(group: &MergeGroup, facts: &PlanFacts) -> Draft {
         description: None,
         answers: Vec::new(),
         probes: Vec::new(),
+        earlier_cost: None,
     }
 }
 
@@ -381,21 +469,26 @@ fn job_from_command(context: &CommandContext, facts: &PlanFacts) -> Drafted {
         ));
     };
     // On Foreman's own, it is one more requirement of the job that made the pull request.
-    let kind = RunKind::FollowUp {
-        pull: number,
-        after: delivered.run.clone(),
-    };
-    let mut draft = Draft {
-        target: pull.head.name.clone(),
-        upstream: Some(pull.base.name.clone()),
-        ..continued(kind, delivered)
-    };
+    let mut draft = follow_up(pull, delivered);
     draft.answers.push(Answer {
         by: context.request.by.clone(),
         text: paragraphs(&[text, &facts.comments_above]),
         question: None,
     });
     Ok(draft)
+}
+
+/// A run that goes on with the job of Foreman's own `pull`, whose description has `marker`.
+fn follow_up(pull: &Pull, marker: &Marker) -> Draft {
+    let kind = RunKind::FollowUp {
+        pull: pull.number,
+        after: marker.run.clone(),
+    };
+    Draft {
+        target: pull.head.name.clone(),
+        upstream: Some(pull.base.name.clone()),
+        ..continued(kind, marker)
+    }
 }
 
 /// The run that goes on after a person's answer or approval. `marker` is the open question's.
@@ -444,6 +537,7 @@ fn continued(kind: RunKind, marker: &Marker) -> Draft {
         description: marker.description.clone(),
         answers: marker.answers.clone(),
         probes: marker.probes.clone(),
+        earlier_cost: marker.cost,
     }
 }
 

@@ -58,15 +58,15 @@ fn planned(trigger: Trigger, job: &str, facts: PlanFacts) -> anyhow::Result<Plan
 fn run(trigger: Trigger, job: &str, facts: PlanFacts) -> RunPlan {
     match planned(trigger, job, facts).unwrap() {
         Planned::Run(plan) => *plan,
-        Planned::Skip(reason) => panic!("skipped: {reason}"),
+        other => panic!("no run: {other:?}"),
     }
 }
 
 /// The reason, where a skip is expected.
 fn skip(trigger: Trigger, job: &str, facts: PlanFacts) -> SkipReason {
     match planned(trigger, job, facts).unwrap() {
-        Planned::Run(plan) => panic!("not skipped: {plan:?}"),
         Planned::Skip(reason) => reason,
+        other => panic!("not skipped: {other:?}"),
     }
 }
 

@@ -17,10 +17,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::{
+    checked_change,
     command::CommentCommand,
     conversation::CommandContext,
     decide::{self, PlanFacts},
     discussion::DiscussionReader,
+    failed_ci::CiReader,
     rejections,
     schedule::ScheduleReader,
     trigger::Trigger,
@@ -44,6 +46,8 @@ pub struct FactFinder<'a> {
     pub writers: &'a Writers<'a>,
     pub workspace: &'a Workspace,
     pub settings: &'a Settings,
+    pub variables: &'a Variables,
+    pub ci: &'a CiReader<'a>,
     pub warnings: &'a StepWarnings,
 }
 
@@ -53,7 +57,7 @@ impl FactFinder<'_> {
         let client = self.client;
         match trigger {
             Trigger::Dispatch | Trigger::Push(_) | Trigger::AfterWorkflow(_) => {
-                self.add_rejections(facts).await;
+                self.add_other_pulls(facts).await;
             }
             Trigger::Schedule => self.add_for_a_schedule(facts).await?,
             Trigger::Label(event) if decide::is_a_job_label(event, self.settings) => {
@@ -62,14 +66,12 @@ impl FactFinder<'_> {
                 if facts.open_pull_url.is_none() {
                     let discussion = self.discussions().whole(event.issue.number).await;
                     facts.discussion = discussion.context("cannot read the issue's comments")?;
-                    self.add_rejections(facts).await;
+                    self.add_other_pulls(facts).await;
                 }
             }
             // With no job, the pull request is only checked.
             Trigger::Pull(event) if self.settings.job.is_empty() => {
-                let merge_base = merge_base(client, &event.pull_request).await;
-                facts.merge_base =
-                    Some(merge_base.context("cannot find the pull request's merge base")?);
+                self.add_for_a_check(facts, &event.pull_request).await?;
             }
             Trigger::Pull(event) if event.has_new_commits => {
                 let head = &event.pull_request.head.sha;
@@ -89,7 +91,20 @@ impl FactFinder<'_> {
                 }
             }
             Trigger::Command(context) => self.add_for_a_command(facts, context).await?,
-            Trigger::Pull(_) | Trigger::Label(_) => {}
+            Trigger::Pull(_) | Trigger::Label(_) | Trigger::Repair(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Adds what the check of somebody else's `pull` needs.
+    async fn add_for_a_check(&self, facts: &mut PlanFacts, pull: &Pull) -> Result<()> {
+        let merge_base = merge_base(self.client, pull).await;
+        facts.merge_base = Some(merge_base.context("cannot find the pull request's merge base")?);
+        facts.has_verifier = pull.head.is_in(&facts.repository)
+            && checked_change::can_run_a_verifier(self.settings, self.variables, facts.has_secrets);
+        if facts.has_verifier {
+            facts.discussion =
+                checked_change::closed_issues(self.client, pull, self.warnings).await;
         }
         Ok(())
     }
@@ -104,6 +119,14 @@ impl FactFinder<'_> {
             let above = self.discussions().above(context).await;
             facts.comments_above = above.context("cannot read the comments above the command")?;
         }
+        // A request such as "make CI pass" means little to an agent that cannot see GitHub.
+        if let Some(pull) = &context.pull {
+            match self.ci.read(pull, None).await {
+                Ok(failed) => facts.failed_ci = failed,
+                // Only a workflow that repairs CI needs the permission for this.
+                Err(error) => tracing::debug!("the pull request's CI was not read: {error}"),
+            }
+        }
         // `earlier` is the marker of the run that the command continues.
         match (context.earlier(), &context.pull) {
             // This job will open a pull request.
@@ -113,7 +136,7 @@ impl FactFinder<'_> {
                 let mut open = self.open_pulls(facts).await?.into_iter();
                 let newer = open.find(|it| IssueNumber::from(it.number) > context.request.issue);
                 facts.open_pull_url = newer.map(|pull| pull.html_url);
-                self.add_rejections(facts).await;
+                self.add_other_pulls(facts).await;
             }
             // A new job on a person's pull request gets its description, if a writer wrote that.
             (None, Some(pull)) => {
@@ -143,7 +166,7 @@ impl FactFinder<'_> {
         };
         reader.add_to(facts).await?;
         if facts.waits_for.is_none() {
-            self.add_rejections(facts).await;
+            self.add_other_pulls(facts).await;
         }
         Ok(())
     }
@@ -164,6 +187,16 @@ impl FactFinder<'_> {
         )?;
         pulls.retain(|pull| self.is_own(pull, facts));
         Ok(pulls)
+    }
+
+    /// Adds what keeps a job that will open a pull request from repeating another.
+    async fn add_other_pulls(&self, facts: &mut PlanFacts) {
+        match Pulls(self.client).list_latest_from_own_branches().await {
+            Ok(open) => facts.open_pulls = open,
+            // The search for rejected ones meets the same fault, and warns of it.
+            Err(error) => tracing::debug!("the open pull requests were not listed: {error}"),
+        }
+        self.add_rejections(facts).await;
     }
 
     /// Adds this key's rejected pull requests, and fetches their commits so that new work can be

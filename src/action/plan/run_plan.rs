@@ -5,13 +5,14 @@
 //! comment with `/foreman`. Gates are the conditions that its work has to meet. An escalation is a
 //! run's end in a question for a person, whose answer starts a new run on the same job.
 
-use super::request::RunRequest;
+use super::{failed_ci::FailedCi, repair::RepairRound, request::RunRequest};
 use crate::{
     action::marker::Marker,
     delivery::{Destination, WorkBranch, branch_prefix_for},
     evidence::RejectedChange,
-    github::{IssueNumber, PullNumber},
-    model::{CommitId, Continues, Probe, RunId},
+    github::{IssueNumber, Pull, PullNumber},
+    model::{CommitId, Continues, Probe, Role, RunId},
+    report::JobCost,
     secrets::Redacted,
     session::continuation::{Answer, Approvable},
     settings::Settings,
@@ -19,6 +20,7 @@ use crate::{
 };
 
 const MAX_SUBJECT_BYTES: usize = 100;
+const MAX_PULL_TITLES: usize = 50;
 
 /// All that is decided about a run before it starts. It does not change afterwards.
 #[derive(Clone, Debug)]
@@ -62,6 +64,16 @@ pub struct RunPlan {
     pub probes: Vec<Probe>,
     /// The commit that keeps `job` and `answers` for later runs, if a marker cannot hold them.
     pub stored_request: Option<CommitId>,
+    /// What the earlier runs of this job have cost.
+    pub earlier_cost: Option<JobCost>,
+    /// If the job will open a pull request, the open ones from the repository's own branches.
+    pub open_pulls: Vec<Pull>,
+    /// What fails in the CI of the pull request that the run works on.
+    pub failed_ci: FailedCi,
+    /// Whether the job has been extended to mending that.
+    pub mends_ci: bool,
+    /// Set if failed CI started the run, and no person.
+    pub repair: Option<RepairRound>,
 }
 
 /// What a run works on, and how it came to start.
@@ -77,8 +89,10 @@ pub enum RunKind {
         /// The commit to check.
         head: CommitId,
         is_from_a_fork: bool,
+        /// Whether an agent reviews the change.
+        has_verifier: bool,
     },
-    /// A reviewer asked for a change to the pull request that the run `after` delivered.
+    /// A reviewer asked for a change to the pull request that the run `after` delivered, or its CI failed.
     FollowUp { pull: PullNumber, after: RunId },
     /// An escalated job goes on, with an answer.
     Resume(Escalation),
@@ -120,6 +134,18 @@ impl RunKind {
     /// Whether the run can change files. A pull request's check cannot.
     pub fn has_worker(&self) -> bool {
         !matches!(self, Self::PullCheck { .. })
+    }
+
+    /// The roles in which the run starts an agent.
+    pub fn agent_roles(&self) -> &'static [Role] {
+        match self {
+            Self::PullCheck {
+                has_verifier: false,
+                ..
+            } => &[],
+            Self::PullCheck { .. } => &[Role::Verifier],
+            _ => &[Role::Worker, Role::Verifier],
+        }
     }
 
     fn origin(&self) -> JobOrigin {
@@ -216,6 +242,14 @@ impl RunPlan {
         }
     }
 
+    /// A line with the number and the title of each of the latest open pull requests.
+    pub fn titles_of_open_pulls(&self) -> String {
+        let pulls = self.open_pulls.iter().take(MAX_PULL_TITLES);
+        // A cut could leave half of a secret, and GitHub allows a title only 256 characters.
+        let lines = pulls.map(|it| format!("#{}: {}", it.number, it.title.replace('\n', " ")));
+        lines.collect::<Vec<_>>().join("\n")
+    }
+
     /// Where the work is to be pushed. `attempt_name` names the workflow's run, and ends the name
     /// of a new branch.
     pub fn destination(&self, attempt_name: &str) -> Destination {
@@ -231,6 +265,7 @@ impl RunPlan {
             target: self.target.clone(),
             pull: self.kind.pull(),
             upstream: self.upstream.clone(),
+            closes: self.kind.job_issue(),
             is_a_persons_pull: self.kind.pull().is_some() && !self.kind.is_on_own_pull(),
         }
     }
@@ -253,6 +288,7 @@ impl RunPlan {
             upstream: self.kind.pull().and(self.upstream.clone()),
             title: self.title.as_ref().map(ToString::to_string),
             description: self.description.clone(),
+            repairs_after: self.repair.as_ref().map(|it| it.tag.after.clone()),
             ..Marker::default()
         }
     }

@@ -14,11 +14,12 @@ use anyhow::Result;
 
 use super::{
     conversation::{CommandContext, CommandReader},
+    repair::{NoRepair, RepairContext},
     request::RunRequest,
 };
 use crate::{
     action::{
-        marker::MarkerFault,
+        marker::{Marker, MarkerFault},
         questions::{self, QuestionPost},
         unposted::Unposted,
     },
@@ -43,6 +44,8 @@ pub enum Trigger {
     Label(Box<LabelEvent>),
     /// A person gave a command.
     Command(Box<CommandContext>),
+    /// CI failed on Foreman's own pull request.
+    Repair(Box<RepairContext>),
 }
 
 impl Trigger {
@@ -59,13 +62,26 @@ impl Trigger {
                 Some(marker) => Some(&marker.settings_from),
                 None => Some(&context.pull.as_ref()?.base.sha),
             },
+            Self::Repair(context) => Some(&context.marker.settings_from),
+            _ => None,
+        }
+    }
+
+    /// The marker of the run that the event itself asks to go on from.
+    pub fn earlier_mut(&mut self) -> Option<&mut Marker> {
+        match self {
+            Self::Command(context) => context.earlier_mut(),
+            Self::Repair(context) => Some(&mut context.marker),
             _ => None,
         }
     }
 
     /// Whether the job starts from what the workflow checked out, and ends in a new pull request.
     pub fn works_on_a_branch(&self) -> bool {
-        !matches!(self, Self::Pull(_) | Self::MergeGroup(_) | Self::Command(_))
+        !matches!(
+            self,
+            Self::Pull(_) | Self::MergeGroup(_) | Self::Command(_) | Self::Repair(_)
+        )
     }
 
     /// The branch whose new commits led to this event, for a push or another workflow's run.
@@ -130,6 +146,8 @@ pub enum SkipReason {
     /// Foreman does not act on this event, given by its name and action.
     OtherEvent(String),
     OwnBranch,
+    /// A workflow has ended on one of Foreman's branches, and calls for no repair.
+    NoRepair(NoRepair),
     MergeQueueBranch,
     DeletedBranch,
     OwnCommits,
@@ -219,12 +237,19 @@ impl SkipReason {
     }
 }
 
+impl From<NoRepair> for SkipReason {
+    fn from(why: NoRepair) -> Self {
+        Self::NoRepair(why)
+    }
+}
+
 impl fmt::Display for SkipReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::OtherEvent(event) => {
                 return write!(f, "Foreman does not act on the event `{event}`.");
             }
+            Self::NoRepair(why) => return write!(f, "No repair of CI was started, because {why}."),
             Self::AwaitsReview { url } => return write!(f, "Earlier work awaits review: {url}"),
             Self::Overtaken { url } => {
                 return write!(f, "Nothing was started, as this job has opened a pull request since it asked. Comment there, or close it and answer here again: {url}");

@@ -22,9 +22,9 @@ use crate::{
         ApiError, CheckRun, CheckRunConclusion, CheckRunId, CheckRunOutputAnnotation,
         CheckRunOutputAnnotationLevel, CheckState, CheckText, GitHubClient, NewCheckRun,
     },
-    model::{CommitId, Finding, RunId},
+    model::{CommitId, RunId},
     report::{
-        DisplayStatus,
+        Annotation, DisplayStatus, annotations,
         markdown::{self, Page},
     },
     text::{self, escape},
@@ -308,14 +308,9 @@ fn completion(report: &StepReport) -> CheckCompletion {
             title: report.title(),
             summary: report.render(within(MAX_SUMMARY_BYTES)),
         },
-        annotations: report
-            .located_findings()
-            .filter_map(|finding| annotation(finding, level))
-            .chain(
-                report
-                    .located_remarks()
-                    .filter_map(|it| annotation(it, CheckRunOutputAnnotationLevel::Notice)),
-            )
+        annotations: annotations(report.timeline)
+            .into_iter()
+            .map(|it| for_github(it, level))
             .collect(),
     }
 }
@@ -348,22 +343,25 @@ pub fn annotation_level(status: DisplayStatus) -> CheckRunOutputAnnotationLevel 
     }
 }
 
-/// The annotation for `finding`. `None` if it is at no line of a file.
-fn annotation(
-    finding: &Finding,
+/// `annotation` as GitHub takes it. `level` is that of the run's findings.
+fn for_github(
+    annotation: Annotation,
     level: CheckRunOutputAnnotationLevel,
-) -> Option<CheckRunOutputAnnotation> {
-    let location = finding.location()?;
-    let line = u32::try_from(location.line).unwrap_or(1);
-    Some(CheckRunOutputAnnotation {
-        path: location.path.to_string(),
+) -> CheckRunOutputAnnotation {
+    let line = u32::try_from(annotation.line).unwrap_or(1);
+    CheckRunOutputAnnotation {
+        path: annotation.path,
         start_line: line,
         end_line: line,
         start_column: None,
         end_column: None,
-        annotation_level: level,
-        message: escape::plain(&finding.message),
-        title: Some(finding.kind.to_string()),
+        annotation_level: if annotation.is_a_finding {
+            level
+        } else {
+            CheckRunOutputAnnotationLevel::Notice
+        },
+        message: escape::plain(&annotation.message),
+        title: Some(annotation.title),
         raw_details: None,
-    })
+    }
 }

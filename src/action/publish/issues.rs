@@ -14,11 +14,11 @@ use crate::{
     action::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
         marker::Marker,
-        plan::run_plan::RunPlan,
+        plan::{question_comments, run_plan::RunPlan},
         questions::{self, QuestionPost},
-        tags::{self, IssueTag, Purpose},
+        tags::{self, IssueTag, OWN_TAG, Purpose},
     },
-    github::{ApiError, GitHubClient, Issue, IssueNumber, IssueStateReason, NewIssue},
+    github::{ApiError, Comment, GitHubClient, Issue, IssueNumber, IssueStateReason, NewIssue},
 };
 
 /// Posts a comment, with a hidden tag for its `purpose`. Returns the comment's URL.
@@ -30,6 +30,35 @@ pub async fn comment(
 ) -> Result<String> {
     let comment = with_hint(client.create_comment(issue, &purpose.new_tag(), text).await)?;
     Ok(comment.html_url)
+}
+
+/// Comments on a pull request, unless Foreman has done so already with a tag that begins with `about`.
+/// Returns the comment's URL if it is the first of its kind.
+///
+/// Several steps or runs may get the same event, and this settles which of them acts on it.
+pub async fn comment_once(
+    client: &GitHubClient,
+    pull: IssueNumber,
+    about: &str,
+    text: &str,
+) -> Result<Option<String>> {
+    let first_of_its_kind = async || {
+        let own = question_comments::list_own(client, pull).await?;
+        let is_about_it =
+            |it: &Comment| tags::comment_tag(&it.body).is_some_and(|tag| tag.starts_with(about));
+        anyhow::Ok(own.into_iter().find(is_about_it))
+    };
+    if first_of_its_kind().await?.is_some() {
+        return Ok(None);
+    }
+    let tag = format!("{OWN_TAG}{about}{} -->", uuid::Uuid::new_v4());
+    let own = client.create_comment(pull, &tag, text).await;
+    let own = with_permission_hint(WorkflowPermission::PullRequests, own)?;
+    // Two may have commented at the same moment, and the earlier comment wins.
+    let is_first = first_of_its_kind()
+        .await?
+        .is_none_or(|first| first.id == own.id);
+    Ok(is_first.then_some(own.html_url))
 }
 
 /// Where a question was posted.

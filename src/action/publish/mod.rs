@@ -8,6 +8,7 @@ pub mod check;
 mod issues;
 mod posts;
 pub mod publisher;
+pub mod repair_comments;
 pub mod report;
 mod responder;
 pub mod run_dir;

@@ -23,7 +23,7 @@ use crate::{
     github::NewPull,
     model::Gate,
     report::{
-        DisplayStatus,
+        DisplayStatus, cost_line,
         markdown::{AlreadyShown, with_folded_report},
         pull_request::{self, PullText},
         question, refused_hosts,
@@ -60,6 +60,8 @@ pub fn question(report: &StepReport) -> Result<QuestionPost> {
         question: continuation::question(report.summary),
         description: description(report),
         probes: kept_probes::after(report.timeline),
+        mends_ci: report.plan.mends_ci,
+        cost: Some(report.cost_of_the_job()),
         ..report.plan.to_marker()
     };
     let how_to_answer = how_to_answer(&marker);
@@ -149,6 +151,11 @@ pub fn pull_request(report: &StepReport) -> Result<Option<PullPost>> {
     if report.links.pull_url.is_some() {
         return Ok(None);
     }
+    // Whoever has pushed to the pull request during its repair has probably mended CI themselves.
+    let is_still_open = matches!(pushed.route, WorkRoute::Unchanged | WorkRoute::PullInto(_));
+    if report.plan.repair.is_some() && is_still_open {
+        return Ok(None);
+    }
     if let WorkRoute::Closed(pull) = &pushed.route {
         bail!(
             "#{pull} was closed during the run. If you still want the work, open a pull request from `{}`",
@@ -228,6 +235,12 @@ fn followed_up(report: &StepReport, marker: Marker) -> Marker {
         answers: latest.answers,
         stored_request: latest.stored_request,
         probes: kept_probes::after(report.timeline),
+        repairs_after: latest.repairs_after,
+        commit: report
+            .finished_work()
+            .map(|it| it.commit.clone())
+            .or(marker.commit),
+        cost: Some(report.cost_of_the_job()),
         ..marker
     }
 }
@@ -235,6 +248,8 @@ fn followed_up(report: &StepReport, marker: Marker) -> Marker {
 /// The description of a pull request for `pushed`, which ends in `marker`.
 fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result<String> {
     marker.branch = Some(pushed.branch.clone());
+    marker.commit = Some(pushed.commit.clone());
+    marker.cost = Some(report.cost_of_the_job());
     marker.description = description(report);
     marker.probes = kept_probes::after(report.timeline);
     let mut notice = String::new();
@@ -258,8 +273,9 @@ fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result
     };
     let room = room_beside(&marker)?;
     let first = format!(
-        "{}\n\n{HOW_TO_ASK_FOR_A_CHANGE}, in a comment or a review. [The run]({}) has the details.",
+        "{}\n\n{}\n\n{HOW_TO_ASK_FOR_A_CHANGE}, in a comment or a review. [The run]({}) has the details.",
         pull_request::render(report.timeline, text, room.saturating_sub(RESERVED_BYTES)),
+        cost_line(report.timeline, report.plan.earlier_cost),
         report.run_url()
     );
     let page = with_folded_report(&first, AlreadyShown::AllResults, report.timeline, room);
@@ -342,6 +358,12 @@ pub fn result_comment(report: &StepReport) -> String {
             format!("❌ **{}** {}", report.title(), report.links_and_warnings())
         }
         (DisplayStatus::Cancelled, _) => return report.headline(),
+        (DisplayStatus::Finish, None) if report.plan.mends_ci => {
+            format!(
+                "🙋 **Nothing was changed, so CI still fails.** Run its jobs again, or comment `/foreman` and what to do. [The run]({}) has the details.\n\n{reply}",
+                report.run_url()
+            )
+        }
         // The work went onto the pull request where it was asked for, so the comment says what was
         // checked.
         (_, Some(pushed)) if is_on_the_pull && pushed.branch == report.plan.target => {
@@ -374,10 +396,10 @@ pub fn result_comment(report: &StepReport) -> String {
 
 /// The comment for work that was pushed to a pull request. `reply` is the worker's, as a quotation.
 fn comment_on_the_pull(report: &StepReport, pushed: &Pushed, reply: &str) -> String {
+    let run_url = report.run_url();
     let notice = format!(
-        "Pushed {}. [The run]({}) has the details.\n\n{reply}",
-        pushed.commit,
-        report.run_url()
+        "{} [The run]({run_url}) has the details.\n\n{reply}",
+        what_was_pushed(report, pushed)
     );
     let text = PullText {
         warnings: &warnings(report, pushed),
@@ -391,6 +413,19 @@ fn comment_on_the_pull(report: &StepReport, pushed: &Pushed, reply: &str) -> Str
         report.timeline,
         MAX_BODY_BYTES,
     )
+}
+
+/// The sentences on what a run has added to a pull request.
+fn what_was_pushed(report: &StepReport, pushed: &Pushed) -> String {
+    if report.plan.mends_ci {
+        // Foreman has run `verify`, which need not cover the jobs that failed.
+        format!(
+            "Pushed {} to repair CI, whose next run will show whether it does.",
+            pushed.commit
+        )
+    } else {
+        format!("Pushed {}.", pushed.commit)
+    }
 }
 
 /// The issue in which the setting `report-issue` keeps a job's reply, which is the worker's last

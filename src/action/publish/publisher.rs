@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     check::{self, Check, CheckCompletion, PushedCompletion},
     issues, posts,
+    repair_comments::RepairComments,
     report::StepReport,
     responder::Responder,
     run_dir::{self, Artifact},
@@ -24,7 +25,7 @@ use crate::{
     action::{
         failures::{StepWarnings, WorkflowPermission, with_permission_hint},
         marker::Marker,
-        plan::{request::RunRequest, run_plan::RunPlan},
+        plan::{repair::RepairRound, request::RunRequest, run_plan::RunPlan},
         questions::QuestionPost,
         runner::{
             output::{self, SavedState},
@@ -63,6 +64,15 @@ impl<'a> Publisher<'a> {
         Responder {
             client: self.client,
             request,
+            warnings: self.warnings,
+        }
+    }
+
+    /// The means to comment on the pull request that `round` is to repair.
+    pub fn repair_comments(&self, round: &'a RepairRound) -> RepairComments<'a> {
+        RepairComments {
+            client: self.client,
+            round,
             warnings: self.warnings,
         }
     }
@@ -414,6 +424,9 @@ impl<'a> Publisher<'a> {
             if is_settled && responder.is_in_a_thread() && kind.escalation().is_some() {
                 responder.comment(purpose, &report.headline()).await;
             }
+        }
+        if let Some(round) = &report.plan.repair {
+            self.repair_comments(round).tell_the_result(&result).await;
         }
         // Pushed work, or a person's answer, makes the open questions moot. With `asks_on`, they
         // are comments on the job's own issue or pull request, which stays open until the merge.

@@ -14,9 +14,9 @@ use crate::{
         tags::QUESTION_LINK,
     },
     delivery::{Pushed, WorkRoute},
-    model::{Finding, Outcome, RunSummary},
+    model::{Outcome, RunSummary},
     report::{
-        DisplayStatus,
+        DisplayStatus, JobCost,
         markdown::{self, Page},
         open_points,
     },
@@ -119,20 +119,9 @@ impl<'a> StepReport<'a> {
         }
     }
 
-    /// The findings, which are problems in the work, that can be shown at a line of a file.
-    pub fn located_findings(&self) -> impl Iterator<Item = &'a Finding> {
-        self.summary
-            .findings
-            .iter()
-            .filter(|finding| finding.location().is_some())
-    }
-
-    /// The remarks that can be shown at a line of a file. A remark, such as that no test protects
-    /// the line, holds nothing up, and is never more than a notice.
-    pub fn located_remarks(&self) -> impl Iterator<Item = &'a Finding> {
-        self.summary
-            .remarks()
-            .filter(|remark| remark.location().is_some())
+    /// What the job has cost, this run included.
+    pub fn cost_of_the_job(&self) -> JobCost {
+        JobCost::of(self.timeline).after(self.plan.earlier_cost)
     }
 
     /// The outcome, on one line.
@@ -204,7 +193,10 @@ impl<'a> StepReport<'a> {
             .issue_url
             .as_ref()
             .or(self.links.report_url.as_ref());
+        let cost = JobCost::of(self.timeline);
         Outputs {
+            cost_usd: cost.usd.map(|usd| format!("{usd:.4}")).unwrap_or_default(),
+            tokens: cost.tokens.to_string(),
             outcome: outcome.to_string(),
             reason: reason.into(),
             reply: self

@@ -9,14 +9,14 @@ use anyhow::Result;
 use super::issues;
 use crate::{
     action::{
-        failures::{StepWarnings, WorkflowPermission, with_permission_hint},
+        failures::StepWarnings,
         plan::{
             request::{RequestSource, RunRequest},
             trigger::{SkipReason, SkipResponse},
         },
-        tags::{self, OWN_TAG, Purpose},
+        tags::Purpose,
     },
-    github::{CommentId, GitHubClient, PullNumber, Pulls, Reaction, ReviewId},
+    github::{GitHubClient, PullNumber, Pulls, Reaction, ReviewId},
 };
 
 /// One request, which is a `/foreman` comment, a review or a label, and the means to answer it. A
@@ -113,31 +113,10 @@ impl Responder<'_> {
     /// Comments about `review`, unless another step has. Returns whether this step's comment is the
     /// first.
     ///
-    /// This stands in for a reaction. The comment begins with a hidden tag that names the review,
-    /// by which other steps find it.
+    /// This stands in for a reaction.
     async fn comment_once(&self, review: ReviewId, text: &str) -> Result<bool> {
-        let (client, issue) = (self.client, self.request.issue);
         let about = format!("review {review} ");
-        if self.first_own_comment(&about).await?.is_some() {
-            return Ok(false);
-        }
-        let tag = format!("{OWN_TAG}{about}{} -->", uuid::Uuid::new_v4());
-        let own = client.create_comment(issue, &tag, text).await;
-        let own = with_permission_hint(WorkflowPermission::PullRequests, own)?;
-        // Two steps may have commented at the same moment, and the earlier comment wins.
-        let first = self.first_own_comment(&about).await?;
-        Ok(first.is_none_or(|first| first == own.id))
-    }
-
-    /// The first of Foreman's own comments on the request's pull request whose tag begins with
-    /// `start`.
-    async fn first_own_comment(&self, start: &str) -> Result<Option<CommentId>> {
-        let login = self.client.login().await?;
-        let comments = self.client.list_comments(self.request.issue).await?;
-        let first = comments.iter().find(|it| {
-            let tag = tags::comment_tag(&it.body);
-            tag.is_some_and(|tag| tag.starts_with(start)) && it.user.login == login
-        });
-        Ok(first.map(|comment| comment.id))
+        let posted = issues::comment_once(self.client, self.request.issue, &about, text).await?;
+        Ok(posted.is_some())
     }
 }

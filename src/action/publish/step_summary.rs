@@ -16,7 +16,7 @@ use crate::{
     },
     github::{CheckRunOutputAnnotationLevel, CheckText},
     model::Outcome,
-    report::{DisplayStatus, markdown::Page},
+    report::{DisplayStatus, annotations, markdown::Page},
     secrets::Redacted,
     text::escape,
 };
@@ -34,18 +34,19 @@ pub fn show_report(report: &StepReport) -> Result<()> {
         CheckRunOutputAnnotationLevel::Warning => Level::Warning,
         CheckRunOutputAnnotationLevel::Failure => Level::Error,
     };
-    // The findings, the problems found in the work, go to the log only if no check run shows them.
+    let (findings, remarks): (Vec<_>, Vec<_>) = annotations(report.timeline)
+        .into_iter()
+        .partition(|it| it.is_a_finding);
+    // These go to the log only if no check run shows them.
     if report.links.check_url.is_none() {
-        for finding in report.located_findings().take(MAX_LOG_ANNOTATIONS) {
-            output::annotate_finding(level, finding);
-        }
-        // A remark, such as that no test protects a line, holds nothing up.
-        for remark in report.located_remarks().take(MAX_LOG_ANNOTATIONS) {
-            output::annotate_finding(Level::Notice, remark);
+        for (level, annotations) in [(level, &findings), (Level::Notice, &remarks)] {
+            for annotation in annotations.iter().take(MAX_LOG_ANNOTATIONS) {
+                output::annotate_line(level, annotation);
+            }
         }
     }
     // With no finding to point at, the title says why the work is not finished.
-    if report.status != DisplayStatus::Finish && report.located_findings().next().is_none() {
+    if report.status != DisplayStatus::Finish && findings.is_empty() {
         output::annotate(level, "Foreman", &report.title());
     }
     output::add_to_summary(&report.render(Page {
@@ -59,7 +60,17 @@ pub fn show_report(report: &StepReport) -> Result<()> {
 pub fn show_skip(reason: &SkipReason, warnings: &str) -> Result<()> {
     let reason = reason.to_string();
     output::annotate(Level::Notice, "Foreman: SKIPPED", &reason);
-    let mut summary = format!("## SKIPPED\n{}\n", escape::markdown_inline(&reason));
+    show_without_a_run("SKIPPED", &reason, warnings)
+}
+
+/// Shows why a person is asked about failed CI, and any `warnings`.
+pub fn show_question_about_ci(reason: &str, warnings: &str) -> Result<()> {
+    output::annotate(Level::Warning, "Foreman", reason);
+    show_without_a_run("🙋 ESCALATE", reason, warnings)
+}
+
+fn show_without_a_run(heading: &str, reason: &str, warnings: &str) -> Result<()> {
+    let mut summary = format!("## {heading}\n{}\n", escape::markdown_inline(reason));
     if !warnings.is_empty() {
         summary += &format!("\n{}", escape::block(warnings));
     }

@@ -47,10 +47,7 @@ impl Preparation<'_> {
     pub async fn carry_out(&self, isolation: &Isolation, start: &CommitId) -> Result<Sandbox> {
         let (settings, variables) = (&self.plan.settings, self.variables);
         let root = self.workspace.checkout.root.clone();
-        // A run that only checks a pull request has no worker.
-        if self.plan.kind.has_worker() {
-            ensure_it_can_run_commands(settings)?;
-        }
+        ensure_they_can_run_commands(settings, self.plan.kind.agent_roles())?;
         let services = inputs::input(variables, SERVICES_INPUT);
         // The boundary has the proxy of a restricted network, and the relays to the workflow's
         // service containers.
@@ -90,10 +87,9 @@ impl Preparation<'_> {
             let dir = settings.require_working_dir(root)?;
             setup.run_script(script, &dir, home).await?;
         }
-        if !self.plan.kind.has_worker() {
-            return Ok(());
-        }
-        for role in roles_to_install_for(settings) {
+        let mut roles = self.plan.kind.agent_roles().to_vec();
+        roles.dedup_by_key(|role| settings.agent(*role).kind);
+        for role in roles {
             let agent = Worker::new(role, settings, &home.exec, variables);
             let Some(package) = package_to_install(&agent, root)? else {
                 continue;
@@ -130,13 +126,6 @@ impl Preparation<'_> {
     }
 }
 
-/// The worker, and the verifier too if it is another agent. The verifier reviews the work.
-fn roles_to_install_for(settings: &Settings) -> Vec<Role> {
-    let mut roles = vec![Role::Worker, Role::Verifier];
-    roles.dedup_by_key(|role| settings.agent(*role).kind);
-    roles
-}
-
 /// The npm package of `agent`, if it has to be installed. `None` if the one on its `PATH` will do.
 fn package_to_install(agent: &Worker, root: &Path) -> Result<Option<NpmPackage>> {
     let choice = agent.choice();
@@ -165,8 +154,8 @@ fn package_to_install(agent: &Worker, root: &Path) -> Result<Option<NpmPackage>>
 ///
 /// That sandbox is bubblewrap, which needs user namespaces. Docker's default seccomp profile denies
 /// them, and so does AppArmor on Ubuntu 24.04 (openai/codex-action turns that restriction off).
-fn ensure_it_can_run_commands(settings: &Settings) -> Result<()> {
-    for role in [Role::Worker, Role::Verifier] {
+fn ensure_they_can_run_commands(settings: &Settings, roles: &[Role]) -> Result<()> {
+    for &role in roles {
         ensure!(
             settings.agent(role).kind != WorkerKind::Codex || settings.full_access,
             "Codex's sandbox cannot start in the action, so the {role} could run no command: leave `full-access` on"

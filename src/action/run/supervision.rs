@@ -204,6 +204,17 @@ impl Run {
         }
     }
 
+    /// What the agents and the checks are told of the pull request that the work is for.
+    fn pull_request_context(&self) -> PullRequestContext {
+        PullRequestContext {
+            template: self.template.to_string(),
+            rejected: self.plan.rejected.clone(),
+            delivered: self.plan.delivered.clone(),
+            open_pulls: self.plan.titles_of_open_pulls(),
+            failed_ci: self.plan.failed_ci.for_the_agents(),
+        }
+    }
+
     /// Runs the supervisor in the prepared `sandbox` until the run has an outcome.
     async fn supervise(
         &self,
@@ -251,12 +262,8 @@ impl Run {
             mode: opened.mode,
             continues: self.plan.continues(),
             needs_a_green_base: self.plan.red_base_question_url.is_some(),
-            proposal: Some(PullRequestContext {
-                template: self.template.to_string(),
-                rejected: self.plan.rejected.clone(),
-                // The tip of Foreman's own pull request, if the run is about one.
-                delivered: self.plan.delivered.clone(),
-            }),
+            is_a_repair: self.plan.repair.is_some(),
+            proposal: Some(self.pull_request_context()),
             set_up_on: opened.set_up_on,
             may_outlast_a_cancel: output::has_a_post_step(variables),
             delivery: delivery
@@ -305,9 +312,9 @@ fn mode(kind: RunKind, start: &CommitId, repo: &Repo) -> Result<Mode> {
     match kind {
         RunKind::Job(_) | RunKind::Resume(_) | RunKind::FollowUp { .. } => Ok(Mode::Work),
         // No worker runs. The work only goes through the gates, the conditions for finishing.
-        RunKind::PullCheck { .. } => Ok(Mode::GatesOnly {
+        RunKind::PullCheck { has_verifier, .. } => Ok(Mode::GatesOnly {
             work: repo.capture()?,
-            has_verifier: false,
+            has_verifier,
         }),
         RunKind::Approve { by, approved, .. } => {
             // An approval holds for one exact tree, and someone may have pushed to the branch

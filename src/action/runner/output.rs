@@ -10,12 +10,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{
-    logging,
-    model::{Finding, Location},
-    settings::Variables,
-    text::escape,
-};
+use crate::{logging, report::Annotation, settings::Variables, text::escape};
 
 /// How prominently the runner shows a message.
 #[derive(Clone, Copy, strum::Display)]
@@ -71,14 +66,20 @@ pub fn annotate(level: Level, title: &str, message: &str) {
     );
 }
 
-/// Shows `finding`, a problem in the coding agent's work, at its line of the file. One with no line
-/// is left out.
-pub fn annotate_finding(level: Level, finding: &Finding) {
-    let Some(Location { path, line }) = finding.location() else {
-        return;
-    };
-    let Finding { kind, message, .. } = finding;
-    let command = format!("{level} file={},line={line},title={kind}", property(path));
+/// Shows `annotation` at its line of the file.
+pub fn annotate_line(level: Level, annotation: &Annotation) {
+    let Annotation {
+        path,
+        line,
+        title,
+        message,
+        ..
+    } = annotation;
+    let command = format!(
+        "{level} file={},line={line},title={}",
+        property(path),
+        property(title)
+    );
     send(&command, &escape::log(message));
 }
 
@@ -162,7 +163,7 @@ fn append(file_variable: &str, text: &str) -> Result<()> {
 }
 
 /// The names of the action's outputs.
-pub const OUTPUT_NAMES: [&str; 10] = [
+pub const OUTPUT_NAMES: [&str; 12] = [
     "outcome",
     "reason",
     "evidence",
@@ -173,6 +174,8 @@ pub const OUTPUT_NAMES: [&str; 10] = [
     "check-run-url",
     "run-dir",
     "reply",
+    "cost-usd",
+    "tokens",
 ];
 
 /// The value of each output. One that does not apply is empty.
@@ -193,6 +196,10 @@ pub struct Outputs {
     pub run_dir: String,
     /// The coding agent's last message.
     pub reply: String,
+    /// The money that the agents reported.
+    pub cost_usd: String,
+    /// The tokens of all roles together.
+    pub tokens: String,
 }
 
 impl Outputs {
@@ -209,6 +216,8 @@ impl Outputs {
             &self.check_run_url,
             &self.run_dir,
             &self.reply,
+            &self.cost_usd,
+            &self.tokens,
         ];
         for (name, value) in OUTPUT_NAMES.into_iter().zip(values) {
             set_output(name, value)?;

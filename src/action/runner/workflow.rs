@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use secrecy::SecretString;
 
 use crate::{
-    github::{PullNumber, Server, Tokens, WorkflowEvent, encode_ref},
+    github::{PullNumber, Server, Tokens, WorkflowEvent, WorkflowRun, encode_ref},
     model::CommitId,
     settings::{
         Variables,
@@ -32,6 +32,10 @@ pub struct RunningWorkflow {
     pub commit: Option<CommitId>,
     /// The branch that the workflow runs on, if it runs on one.
     pub branch: Option<String>,
+    /// The workflow's name.
+    name: String,
+    /// The workflow's file and the ref that it was read from, as in `o/r/.github/workflows/a.yml@REF`.
+    file_and_ref: String,
     event_name: String,
     /// The file with the event's JSON.
     event_file: Option<PathBuf>,
@@ -63,6 +67,11 @@ impl RunningWorkflow {
             workspace: required(variables, "GITHUB_WORKSPACE")?.into(),
             commit: variables.get("GITHUB_SHA").map(CommitId::new),
             branch: reference.strip_prefix("refs/heads/").map(String::from),
+            name: variables.get("GITHUB_WORKFLOW").unwrap_or_default().into(),
+            file_and_ref: variables
+                .get("GITHUB_WORKFLOW_REF")
+                .unwrap_or_default()
+                .into(),
             event_name: required(variables, "GITHUB_EVENT_NAME")?.into(),
             event_file: variables.get("GITHUB_EVENT_PATH").map(PathBuf::from),
             run_id: variables.get("GITHUB_RUN_ID").unwrap_or("0").into(),
@@ -99,6 +108,20 @@ impl RunningWorkflow {
     /// Whether the run of another workflow started this one.
     pub fn follows_another(&self) -> bool {
         self.event_name == "workflow_run"
+    }
+
+    /// Whether `run` is one of this same workflow, or of another that is named as `foreman init` names
+    /// Foreman's.
+    pub fn is_foremans(&self, run: &WorkflowRun) -> bool {
+        if run.path.starts_with(".github/workflows/foreman") {
+            return true;
+        }
+        if run.path.is_empty() || self.file_and_ref.is_empty() {
+            return run.name == self.name;
+        }
+        // GitHub may give the path with its ref, too.
+        let file = run.path.split('@').next().unwrap_or_default();
+        self.file_and_ref.contains(&format!("/{file}@"))
     }
 
     /// The page of this workflow run.

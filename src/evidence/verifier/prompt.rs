@@ -50,16 +50,7 @@ pub fn prompt(
     let (repo, redactor, inspection) = (&project.repo, &project.redactor, &order.inspection);
     let objects = repo.objects()?;
     let changes = objects.changes(&repo.old_tree(), &order.work.tree)?;
-    let to_clear = inspection.findings.iter();
-    let to_clear = to_clear.filter(|finding| finding.treatment().cleared_by == ClearedBy::Verifier);
-    let mut to_clear: Vec<_> = to_clear.collect();
-    // What a person has approved is still shown, but needs no clearing. A gate is a condition for
-    // finishing, which an approval can waive, and `Tests` is the one about these findings.
-    let mut approved = Vec::new();
-    if order.waived.contains(&Gate::Tests) {
-        approved.append(&mut to_clear);
-    }
-    let to_clear = listed(to_clear);
+    let (to_clear, approved) = findings_to_clear_and_approved(order);
     let tools = tools(aids);
     let mut paragraphs = vec![instructions::TASK];
     paragraphs.extend(project.check.map(|_| instructions::SOMEBODY_ELSES));
@@ -73,14 +64,12 @@ pub fn prompt(
     }
     paragraphs.extend(long_diff.as_deref());
     paragraphs.extend(project.not_fetched.as_deref());
+    let open_pulls = open_pulls(project, order);
+    paragraphs.extend((!open_pulls.is_empty()).then_some(instructions::DONE_ELSEWHERE));
+    let guide = project.rules.guide().map(instructions::contributing_guide);
+    paragraphs.extend(guide.as_deref());
     let of_this_run = changes_of_this_run(project, order)?;
-    if order.work.is_only_earlier_work && order.work.tree != repo.opened.tree {
-        paragraphs.push(instructions::ONLY_A_MERGE);
-    } else if order.work.is_only_earlier_work {
-        paragraphs.push(instructions::ONLY_EARLIER_WORK);
-    } else if !of_this_run.is_empty() {
-        paragraphs.push(instructions::CONTINUED);
-    }
+    paragraphs.extend(about_earlier_work(project, order, &of_this_run));
     let mut template = "";
     // With no change there is no pull request to describe, and somebody else's has its description.
     if let Some(proposal) = &project.proposal
@@ -98,12 +87,17 @@ pub fn prompt(
         ),
         section("repository_rules", &files.fit("rules", &rules)?),
         section("agent_final_reply_claims", &order.reply),
+        section(
+            "jobs_that_failed_in_ci_before_this_run",
+            &failed_ci(project),
+        ),
+        section("open_pull_requests", &open_pulls),
         section("checks_run_by_supervisor", &checks(project, order)),
         section("tests_that_passed", &test_names(project, &aids.passed)),
         section("changed_files_that_were_not_run", &unrun_paths(order)),
         section("changed_dependencies", &dependencies(order)),
         section("findings_to_clear", &to_clear),
-        section("findings_that_a_person_has_approved", &listed(approved)),
+        section("findings_that_a_person_has_approved", &approved),
         section("notes_on_changed_checks", &listed(inspection.check_notes())),
         section(
             "work_that_is_not_delivered",
@@ -246,6 +240,49 @@ fn test_names(project: &Project, tests: &[TestId]) -> String {
         text += &format!("{}\n", project.sentence(&name.to_string()));
     }
     text
+}
+
+/// The list of the findings that the verifier is to clear, and of those that need no clearing because a
+/// person has approved them.
+fn findings_to_clear_and_approved(order: &VerifierOrder) -> (String, String) {
+    let findings = order.inspection.findings.iter();
+    let findings = listed(findings.filter(|it| it.treatment().cleared_by == ClearedBy::Verifier));
+    // A gate is a condition for finishing, which an approval can waive, and `Tests` is the one about
+    // these findings.
+    if order.waived.contains(&Gate::Tests) {
+        (String::new(), findings)
+    } else {
+        (findings, String::new())
+    }
+}
+
+/// The paragraph for a run that goes on from earlier work. `of_this_run` is the diff of what it has added.
+fn about_earlier_work(
+    project: &Project,
+    order: &VerifierOrder,
+    of_this_run: &str,
+) -> Option<&'static str> {
+    if !order.work.is_only_earlier_work {
+        (!of_this_run.is_empty()).then_some(instructions::CONTINUED)
+    } else if order.work.tree == project.repo.opened.tree {
+        Some(instructions::ONLY_EARLIER_WORK)
+    } else {
+        Some(instructions::ONLY_A_MERGE)
+    }
+}
+
+/// The titles of the other open pull requests, if the worker has changed nothing, perhaps for their sake.
+fn open_pulls(project: &Project, order: &VerifierOrder) -> Redacted {
+    let proposal = project.proposal.as_ref().filter(|_| order.work.files == 0);
+    project
+        .redactor
+        .clean(proposal.map_or("", |it| &it.open_pulls))
+}
+
+/// What fails in the CI of the pull request that the work is for.
+fn failed_ci(project: &Project) -> Redacted {
+    let failed = project.proposal.as_ref().map_or("", |it| &it.failed_ci);
+    project.redactor.clean(failed)
 }
 
 /// The changed files that `verify` was not seen to run.

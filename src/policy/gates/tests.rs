@@ -159,6 +159,7 @@ fn start() -> Start {
     Start {
         continues: None,
         needs_a_green_base: false,
+        ci_fails_on: None,
         format: 0,
         foreman_version: String::new(),
         run: RunId::default(),

@@ -173,6 +173,9 @@ fn for_rule(rule: Rule) -> &'static str {
         Rule::NeedsHuman => {
             "What should the worker do? Give the decision, information or access that it lacks."
         }
+        Rule::CiStillFails => {
+            "How should CI be mended? Say what to do, or run its jobs again if they are flaky."
+        }
         Rule::WorkerStoppedShort => {
             "How should the worker go on? Answer its last message, or narrow the job."
         }

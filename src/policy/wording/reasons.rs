@@ -33,6 +33,7 @@ pub const CONVERSATION_IS_GONE: &str =
     "The agent could not resume the earlier conversation, so it starts a new one.";
 pub const RUN_BEGINS: &str = "The run begins.";
 pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker was started.";
+pub const CI_STILL_FAILS: &str = "The worker found nothing to mend, so CI still fails.";
 pub const BASE_STILL_FAILS: &str =
     "`verify` still does not pass on the base, so no worker was started.";
 pub const JOB_CONFLICTS_WITH_RULES: &str =

@@ -86,6 +86,7 @@ fn usual_start() -> Start {
     Start {
         continues: None,
         needs_a_green_base: false,
+        ci_fails_on: None,
         format: FORMAT,
         foreman_version: "0".into(),
         run: RunId::new(uuid::Uuid::new_v4()),
