@@ -9,3 +9,6 @@ rules:
   secrets-outside-env:
     # An example must run as it is pasted, in a repository that has no deployment environment.
     ignore: [nightly.yml, pull-request-check.yml, issue-to-pull-request.yml, matrix.yml]
+  dangerous-triggers:
+    # After `workflow_run`, these check out the default branch, and Foreman skips a fork's commit.
+    ignore: [nightly.yml, issue-to-pull-request.yml, matrix.yml]

@@ -11,6 +11,11 @@ on:
     types: [submitted]
   pull_request_review_comment:
     types: [created]
+  # Repairs the CI of Foreman's own pull requests. Nothing from a fork is run.
+  workflow_run:
+    workflows: ["**"]
+    branches: ["foreman/**"]
+    types: [completed]
 
 permissions: {}
 
@@ -20,6 +25,7 @@ jobs:
       github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
       || contains(github.event.comment.body, '/foreman') || contains(github.event.review.body, '/foreman')
       || (github.event.review.state == 'changes_requested' && startsWith(github.event.pull_request.head.ref, 'foreman/'))
+      || github.event.workflow_run.conclusion == 'failure' || github.event.workflow_run.conclusion == 'timed_out'
     runs-on: ubuntu-latest
     timeout-minutes: 75
     strategy:
@@ -28,8 +34,9 @@ jobs:
         package: [api, web, worker]
     concurrency:
       # A group keeps only one waiting run, so each answer gets a group of its own.
-      group: foreman-fleet-${{ matrix.package }}-${{ github.event.comment.id || github.event.review.id || 'schedule' }}
+      group: foreman-fleet-${{ matrix.package }}-${{ github.event.comment.id || github.event.review.id || github.event.workflow_run.head_sha || 'schedule' }}
     permissions:
+      actions: read # the logs of failed CI
       checks: write # the check run
       contents: write # the branch
       issues: write # the question

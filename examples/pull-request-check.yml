@@ -1,4 +1,4 @@
-# Puts each pull request through the gates. No agent runs, and nothing is pushed.
+# Puts each pull request through the gates, with a proof and a review. Nothing is pushed.
 name: Check pull requests
 on: [pull_request, merge_group]
 
@@ -15,6 +15,7 @@ jobs:
     permissions:
       checks: write # the check run and its annotations
       contents: read # the merge base
+      issues: read # the issue that a pull request closes
       pull-requests: read # the description, in a merge queue
     steps:
       - uses: actions/checkout@v7
@@ -25,5 +26,5 @@ jobs:
           setup: npm ci
           verify: npm test
           timeout-minutes: 30
-          # Empty for a fork, which is then checked without a model.
+          # For the verifier. It is empty for a fork, which is then checked without a model.
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}

@@ -20,13 +20,14 @@ use super::{
 };
 use crate::{
     error::SetupError,
-    init::{self, Agent, ProjectFiles, ProposedWorkflow},
+    init::{self, Agent, ProjectFiles, ProposedWorkflow, WorkflowPurpose},
     repo::Checkout,
     settings::{self, Sources},
     text::escape,
 };
 
 const FILE: &str = ".github/workflows/foreman.yml";
+const CHECK_FILE: &str = ".github/workflows/foreman-check.yml";
 /// The placeholder for where the action is hosted, which the user has to fill in.
 const UNKNOWN_ACTION: &str = "OWNER/foreman-action@v1";
 
@@ -38,6 +39,9 @@ pub struct InitArgs {
     /// A job to do every night [default: take jobs from issues, comments and the Actions tab]
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     job: Option<String>,
+    /// Write a workflow that checks each pull request, beside any that does jobs
+    #[arg(long, conflicts_with = "job")]
+    check: bool,
     /// The command that installs what the project needs, if not the proposed one
     #[arg(long, value_name = "TEXT")]
     setup: Option<String>,
@@ -61,6 +65,21 @@ pub struct InitArgs {
     force: bool,
 }
 
+impl InitArgs {
+    fn purpose(&self) -> WorkflowPurpose<'_> {
+        match &self.job {
+            Some(job) => WorkflowPurpose::Nightly(job),
+            None if self.check => WorkflowPurpose::Check,
+            None => WorkflowPurpose::OnRequest,
+        }
+    }
+
+    /// The path of the workflow, from the repository's root.
+    fn file(&self) -> &'static str {
+        if self.check { CHECK_FILE } else { FILE }
+    }
+}
+
 /// The inputs that are proposed, and the stacks that they are for.
 struct ProposedInputs {
     stacks: Vec<&'static str>,
@@ -69,6 +88,7 @@ struct ProposedInputs {
     has_verify: bool,
     /// Whether the workflow uses the host action.
     is_on_the_host: bool,
+    branch_prefix: String,
 }
 
 pub fn main(args: &InitArgs) -> Result<ExitStatus> {
@@ -97,17 +117,18 @@ fn run(args: &InitArgs) -> Result<String> {
     let workflow = ProposedWorkflow {
         action: &action,
         agent: args.worker,
-        job,
+        purpose: args.purpose(),
+        branch_prefix: &proposal.branch_prefix,
         inputs: proposal.inputs.clone(),
     };
     let yaml = workflow.to_yaml()?;
     if args.print {
         return Ok(yaml);
     }
-    write(&root.join(FILE), &yaml, args.force)?;
+    write(&root, args.file(), &yaml, args.force)?;
     Ok(format!(
         "{}\n{}",
-        summary(&proposal),
+        summary(args.file(), &proposal),
         steps_left(args, &proposal)
     ))
 }
@@ -119,6 +140,11 @@ fn propose(args: &InitArgs, root: &Path) -> Result<ProposedInputs> {
         ..Sources::default()
     };
     let in_file = sources.settings(root)?;
+    ensure!(
+        !args.check || in_file.job.is_empty(),
+        "{} has a job, which this workflow would do on every pull request: move it into the workflow that is to do it",
+        settings::FILE
+    );
     // Started in a subdirectory, the workflow is for the project there.
     let dir = fs::canonicalize(&args.place.repo)?;
     let inside = dir
@@ -145,6 +171,7 @@ fn propose(args: &InitArgs, root: &Path) -> Result<ProposedInputs> {
     Ok(ProposedInputs {
         stacks: recipes.iter().map(|it| it.stack).collect(),
         is_on_the_host,
+        branch_prefix: in_file.branch_prefix.clone(),
         has_verify: !verify.is_empty() || in_file.verify.is_some(),
         inputs: IndexMap::from([
             ("working-directory", inside.into_owned()),
@@ -168,7 +195,8 @@ fn choose(given: Option<&str>, in_file: Option<&str>, proposed: &[String]) -> St
     }
 }
 
-fn write(path: &Path, yaml: &str, may_replace: bool) -> Result<()> {
+fn write(root: &Path, file: &str, yaml: &str, may_replace: bool) -> Result<()> {
+    let path = &root.join(file);
     let other_spelling = path.with_extension("yaml");
     ensure!(
         !other_spelling.exists(),
@@ -179,7 +207,7 @@ fn write(path: &Path, yaml: &str, may_replace: bool) -> Result<()> {
     if path.symlink_metadata().is_ok() {
         ensure!(
             may_replace,
-            "{FILE} exists: pass `--force` to replace it, or `--print` to compare"
+            "{file} exists: pass `--force` to replace it, or `--print` to compare"
         );
         fs::remove_file(path)?;
     }
@@ -189,10 +217,10 @@ fn write(path: &Path, yaml: &str, may_replace: bool) -> Result<()> {
 }
 
 /// Says what was written, with each input.
-fn summary(proposal: &ProposedInputs) -> String {
+fn summary(file: &str, proposal: &ProposedInputs) -> String {
     let mut text = match proposal.stacks.as_slice() {
-        [] => format!("Wrote {FILE}.\n"),
-        stacks => format!("Wrote {FILE}, for {}.\n", stacks.join(" and ")),
+        [] => format!("Wrote {file}.\n"),
+        stacks => format!("Wrote {file}, for {}.\n", stacks.join(" and ")),
     };
     text += if proposal.is_on_the_host {
         "It uses the host action. Add your `actions/setup-*` and cache steps before Foreman's.\n"
@@ -215,13 +243,20 @@ fn steps_left(args: &InitArgs, proposal: &ProposedInputs) -> String {
             .push("In the workflow, replace OWNER with the account that hosts this action.".into());
     }
     let secret = args.worker.secret();
-    steps.push(format!(
-        "Add the repository secret {secret}: gh secret set {secret}"
-    ));
-    steps.push("Under Settings → Actions → General, turn on \"Allow GitHub Actions to create and approve pull requests\".".into());
-    steps.push(
-        "Commit the workflow to the default branch, and start it once from the Actions tab.".into(),
-    );
+    let add_the_secret = format!("the repository secret {secret}: gh secret set {secret}");
+    if args.check {
+        steps.push(format!(
+            "To have an agent review each change too, add {add_the_secret}"
+        ));
+        steps.push("Commit the workflow, and open a pull request.".into());
+    } else {
+        steps.push(format!("Add {add_the_secret}"));
+        steps.push("Under Settings → Actions → General, turn on \"Allow GitHub Actions to create and approve pull requests\".".into());
+        steps.push(
+            "Commit the workflow to the default branch, and start it once from the Actions tab."
+                .into(),
+        );
+    }
     let numbered = steps
         .iter()
         .zip(1..)

@@ -11,5 +11,5 @@ mod workflow;
 pub use self::{
     files::ProjectFiles,
     recipes::detect,
-    workflow::{Agent, ProposedWorkflow},
+    workflow::{Agent, ProposedWorkflow, WorkflowPurpose},
 };

@@ -96,16 +96,15 @@ fn a_package_becomes_the_working_directory_and_the_settings_file_keeps_its_say()
 
 #[test]
 #[ignore = "needs actionlint and zizmor"]
-fn both_workflows_pass_actionlint_and_zizmor() {
+fn each_workflow_passes_actionlint_and_zizmor() {
     let project = Project::with_files("touch go.mod");
     for args in by_name([
         &["init", "--force"][..],
         &["init", "--force", "--host", "--job", "Fix a bug."],
+        &["init", "--check"],
     ]) {
         project.foreman(args).exits(0);
-        project.sh(&format!(
-            "actionlint {FILE} >&2; zizmor --offline {FILE} >&2"
-        ));
+        project.sh("actionlint .github/workflows/* >&2; zizmor --offline .github/workflows/* >&2");
     }
 }
 
@@ -133,5 +132,50 @@ fn the_host_action_installs_no_toolchain_and_is_chosen_for_gradle() {
         let yaml = project.foreman(&["init", "--print", flag]).exits(0).stdout;
         assert_has(&yaml, &["uses: OWNER/foreman-action/host@v1 "]);
         assert_eq!(inputs(&yaml)["setup"].as_str(), setup);
+    }
+}
+
+#[test]
+fn the_check_is_a_workflow_of_its_own_that_can_push_nothing_and_has_no_job() {
+    let project = Project::with_files("touch go.mod");
+    project.foreman(&["init"]).exits(0);
+
+    let said = project.foreman(&["init", "--check"]).exits(0).stdout;
+
+    assert_has(&said, &["foreman-check.yml", "To have an agent review"]);
+    let yaml = project.sh("cat .github/workflows/foreman-check.yml");
+    assert_has(
+        &yaml,
+        &[
+            "on: [pull_request, merge_group]",
+            "contents: read",
+            "verify: go test",
+        ],
+    );
+    assert_lacks(&yaml, &["job:", "contents: write"]);
+    project.sh("echo 'job: Fix a bug.' >.github/foreman.yml");
+    project
+        .foreman(&["init", "--check", "--force"])
+        .refuses(&["has a job"]);
+}
+
+#[test]
+fn the_trigger_for_failed_ci_takes_only_foremans_own_branches() {
+    for (settings, filter) in by_name([
+        ("", "foreman/**"),
+        ("branch-prefix: chore", "chore/*/[0-9]*"),
+    ]) {
+        let project = Project::with_files(&format!(
+            "mkdir .github; echo '{settings}' >.github/foreman.yml"
+        ));
+
+        let yaml = project.foreman(&["init", "--print"]).exits(0).stdout;
+
+        let workflow: serde_json::Value = yaml_serde::from_str(&yaml).unwrap();
+        assert_eq!(workflow["on"]["workflow_run"]["branches"][0], filter);
+        assert_eq!(
+            workflow["jobs"]["foreman"]["permissions"]["actions"],
+            "read"
+        );
     }
 }

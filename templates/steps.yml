@@ -1,0 +1,6 @@
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: OWNER/foreman-action@v1 # zizmor: ignore[unpinned-uses]
+        with:
