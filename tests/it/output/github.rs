@@ -156,6 +156,31 @@ fn a_failing_check_of_a_pull_request() {
 }
 
 #[test]
+#[ignore = "slow"]
+fn a_repair_of_ci_and_the_question_when_no_round_is_left() {
+    let mut action = Action::new(Project::new());
+    action
+        .project
+        .set("key", "nightly")
+        .set("max-ci-repairs", "1");
+    let branch = action.dispatch().ends("FINISH", 0).output("branch");
+    action
+        .project
+        .worker("echo news >NEWS; echo 'The lint job wants a NEWS file, so I added one.'");
+    for (outcome, status) in [("FINISH", 0), ("ESCALATE", 3)] {
+        let event = action.ci("CI", &branch, &[("lint", "##[error]NEWS is missing")]);
+        action.on("workflow_run", &event).ends(outcome, status);
+    }
+
+    let comments = action.github.state().comments.clone();
+    let shown = comments
+        .iter()
+        .map(|it| text(&it["body"]).split("<details>").next().unwrap());
+    let shown = shown.collect::<Vec<_>>().join("\n===\n");
+    assert_run_snapshot("github-repair", &action.project, &shown);
+}
+
+#[test]
 fn an_error_and_a_skip() {
     let mut action = Action::new(Project::new());
     action

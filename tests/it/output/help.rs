@@ -8,6 +8,7 @@ fn help() {
     let project = Project::new();
     let commands = [
         "",
+        "check",
         "run",
         "resume",
         "init",

@@ -23,7 +23,7 @@ pub const IMAGE: &str = "localhost/foreman:test";
 const WITH_CLAUDE: &str = "localhost/foreman:claude";
 
 const WORKFLOW: &str = "
-on: [schedule, workflow_dispatch, issue_comment, pull_request_review]
+on: [schedule, workflow_dispatch, issue_comment, pull_request_review, pull_request, workflow_run]
 jobs:
   nightly:
     runs-on: ubuntu-latest
@@ -31,7 +31,7 @@ jobs:
       - id: foreman
         uses: ./.foreman
         with:
-          job: Make the answer 42.
+          job: ${{ github.event_name != 'pull_request' && 'Make the answer 42.' || '' }}
           verify: sh test.sh
           check-paths: '!answer.txt'
           anthropic-api-key: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -40,6 +40,16 @@ jobs:
           OUTPUTS: ${{ toJSON(steps.foreman.outputs) }}
         run: echo \"$OUTPUTS\" >outputs.json
 ";
+
+const LINT_WORKFLOW: &str = r#"
+on: pull_request
+jobs:
+  lint:
+    runs-on: ubuntu-latest
+    steps:
+      - name: Lint
+        run: grep -q '^#' NEWS || { printf 'NEWS:%s no heading\n' 1:; exit 1; }
+"#;
 
 /// Podman's service, which speaks Docker's API.
 pub struct Podman(Child);
@@ -90,26 +100,11 @@ pub fn secrets_and_addresses(github: &str, model: &Model) -> [String; 6] {
     ]
 }
 
-/// Returns the step's outputs and `act`'s log.
-fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (Value, String) {
-    let model = Model::start(&action.project, script);
-    let step = action.prepare(event_name, event);
-    let metadata = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/action.yml")).unwrap();
-    sh(
-        &step.workspace,
-        "mkdir .foreman; echo .foreman >>.git/info/exclude; git remote set-url origin https://github.com/octo/demo",
-    );
-    fs::write(
-        step.workspace.join(".foreman/action.yml"),
-        metadata.replace(
-            "image: Dockerfile",
-            &format!("image: docker://{WITH_CLAUDE}"),
-        ),
-    )
-    .unwrap();
-    fs::write(step.temp.join("nightly.yml"), WORKFLOW).unwrap();
+/// `act` for `workflow` in the checkout of `step`, and the service that it needs.
+fn act_command(step: &Step, event_name: &str, workflow: &str) -> (Podman, Command) {
+    fs::write(step.temp.join("nightly.yml"), workflow).unwrap();
     let socket = step.temp.join("podman.sock");
-    let _service = Podman::serve(&socket);
+    let service = Podman::serve(&socket);
     let mut act = Command::new("act");
     act.current_dir(&step.workspace)
         .env_clear()
@@ -134,6 +129,27 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
         .arg(step.temp.join("nightly.yml"))
         .arg("-e")
         .arg(step.temp.join("GITHUB_EVENT_PATH"));
+    (service, act)
+}
+
+/// Returns the step's outputs and `act`'s log.
+fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (Value, String) {
+    let model = Model::start(&action.project, script);
+    let step = action.prepare(event_name, event);
+    let metadata = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/action.yml")).unwrap();
+    sh(
+        &step.workspace,
+        "mkdir .foreman; echo .foreman >>.git/info/exclude; git remote set-url origin https://github.com/octo/demo",
+    );
+    fs::write(
+        step.workspace.join(".foreman/action.yml"),
+        metadata.replace(
+            "image: Dockerfile",
+            &format!("image: docker://{WITH_CLAUDE}"),
+        ),
+    )
+    .unwrap();
+    let (_service, mut act) = act_command(&step, event_name, WORKFLOW);
     act.arg("--artifact-server-path")
         .arg(action.project.path("artifacts"))
         .args(["--artifact-server-addr", "127.0.0.1"])
@@ -149,10 +165,71 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
     )
 }
 
+/// Runs the project's lint job under `act` on the tip of `branch`. Returns what it printed if it failed.
+fn lint_under_act(action: &mut Action, branch: &str) -> Option<String> {
+    let usual = std::mem::replace(
+        &mut action.checkout,
+        format!("git clone -q -b {branch} $REMOTE ."),
+    );
+    let step = action.prepare("pull_request", &json!({}));
+    action.checkout = usual;
+    let (_service, mut act) = act_command(&step, "pull_request", LINT_WORKFLOW);
+    let run = Run::from(act.output().unwrap());
+    assert_has(&run.stdout, &["Main Lint"]);
+    (run.status != 0).then_some(run.stdout)
+}
+
+/// The lint job fails on the pull request from `branch`, and Claude Code repairs that.
+fn repair_the_lint_job(action: &mut Action, branch: &str) {
+    let failure = lint_under_act(action, branch).unwrap();
+    let event = action.ci("CI", branch, &[("lint", &failure)]);
+    let mending = json!({"worker": [{"shell": "sed -i '1i # News' NEWS; git commit -qam 'Give the news a heading'"}, {"text": "It lacked a heading."}]});
+
+    let (repaired, log) = act(action, "workflow_run", &event, mending);
+
+    assert_eq!(
+        (&repaired["outcome"], &repaired["branch"]),
+        (&json!("FINISH"), &json!(branch)),
+        "{log}"
+    );
+    let calls = fs::read_to_string(action.project.path("model.log")).unwrap();
+    assert_has(&calls, &["Failed job: CI / lint", "NEWS:1: no heading"]);
+    assert_has(
+        &action.last_comment(),
+        &["to repair CI", "> It lacked a heading."],
+    );
+    assert_eq!(
+        (lint_under_act(action, branch), action.github.pulls().len()),
+        (None, 1)
+    );
+}
+
+/// A person's pull request is checked, with Claude Code as the verifier.
+fn check_a_pull_request() {
+    let mut action = Action::new(Project::new());
+    let event = action.open_pull(FIX);
+
+    let (outputs, log) = act(&mut action, "pull_request", &event, json!({}));
+
+    assert_eq!(
+        (&outputs["outcome"], &outputs["evidence"]),
+        (&json!("FINISH"), &json!("proven")),
+        "{log}"
+    );
+    let summary = action.github.state().checks[0]["output"]["summary"].to_string();
+    assert_has(
+        &summary,
+        &["The verifier read the change", "**Verifier:** claude"],
+    );
+    assert_lacks(&log, &["::warning"]);
+}
+
 /// One test, because `act` names its containers after the workflow.
 #[test]
 #[ignore = "needs Podman, act and the image"]
-fn under_act_claude_finishes_or_escalates_and_a_review_or_an_answer_resumes_it() {
+fn under_act_claude_checks_finishes_repairs_ci_escalates_and_resumes() {
+    check_a_pull_request();
+
     let fixing = json!({"worker": [{"shell": "sh test.sh"}, {"shell": format!("{FIX}; git commit -qam \"Fix as $(id -un)\"")}, {"text": "Done."}]});
     let mut action = Action::new(Project::new());
     let (outputs, log) = act(&mut action, "schedule", &json!({}), fixing.clone());
@@ -197,6 +274,21 @@ fn under_act_claude_finishes_or_escalates_and_a_review_or_an_answer_resumes_it()
         ("Add news\nFix as agent", 1)
     );
     assert_has(&action.last_comment(), &["Pushed ", "> Added."]);
+    assert!(
+        updated["cost-usd"]
+            .as_str()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            > 0.0
+    );
+    assert!(updated["tokens"].as_str().unwrap().parse::<u64>().unwrap() > 0);
+    assert_has(
+        &action.body(1),
+        &["**Cost:** $0.0", "The job's 2 runs took at least $0."],
+    );
+
+    repair_the_lint_job(&mut action, outputs["branch"].as_str().unwrap());
 
     let mut action = Action::new(Project::new());
     let stopping = json!({"worker": [{"shell": "echo half >half.txt"}, {"text": "Which number?"}], "judge": [["<diff>", {"needs_human": 0.9}]]});

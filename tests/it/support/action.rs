@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     github::{FakeGitHub, TOKEN},
+    github_workflows::without_its_jobs,
     project::{Project, Run},
     sh, wait_until,
 };
@@ -200,17 +201,67 @@ impl Action {
 
     /// A writer comments on `issue`, which is then closed while the worker is about to run `script`.
     pub fn comment_and_close_meanwhile(&mut self, issue: usize, body: &str, script: &str) -> Step {
+        let event = self.comment_event(issue, "writer", body);
+        self.on_and_meanwhile("issue_comment", &event, script, |action| {
+            action.github.state().issues[issue - 1]["state"] = "closed".into();
+        })
+    }
+
+    /// Runs the step for `event`, and calls `meanwhile` when the worker is about to run `script`.
+    pub fn on_and_meanwhile(
+        &mut self,
+        name: &str,
+        event: &Value,
+        script: &str,
+        meanwhile: impl FnOnce(&Self),
+    ) -> Step {
         self.project.worker(&format!(
             "until test -e $NOTES/go; do touch $NOTES/at; sleep 0.02; done; {script}"
         ));
-        let event = self.comment_event(issue, "writer", body);
-        let step = self.prepare("issue_comment", &event);
+        let step = self.prepare(name, event);
         let foreman = self.command(&step).spawn().unwrap();
         let notes = &self.project.notes;
         wait_until("the worker starts", || notes.join("at").exists());
-        self.github.state().issues[issue - 1]["state"] = "closed".into();
+        meanwhile(self);
         fs::write(notes.join("go"), "").unwrap();
         step.ended(foreman.wait_with_output().unwrap().into())
+    }
+
+    /// Adds a run of `workflow` on the tip of `branch`, in which each of `jobs` fails with its log. With
+    /// no jobs it passes. Returns its event.
+    pub fn ci(&self, workflow: &str, branch: &str, jobs: &[(&str, &str)]) -> Value {
+        let commit = self.github.git(&format!("rev-parse {branch}"));
+        let runs = &mut self.github.state().workflow_runs;
+        let id = runs.len() + 1;
+        let job = |(&(name, log), number): (&(&str, &str), usize)| {
+            let steps = json!([{"name": "Set up job", "conclusion": "success"}, {"name": format!("Run {name}"), "conclusion": "failure"}]);
+            let (id, url) = (
+                1000 * id + number,
+                format!("{}/job/{name}", self.github.url),
+            );
+            json!({"id": id, "name": name, "conclusion": "failure", "html_url": url, "steps": steps, "log": log})
+        };
+        let first_of_the_workflow = runs.iter().position(|run| run["name"] == workflow);
+        let run = json!({
+            "id": id, "workflow_id": first_of_the_workflow.map_or(id, |index| index + 1),
+            "name": workflow, "path": format!(".github/workflows/{workflow}.yml"), "event": "pull_request",
+            "status": "completed", "conclusion": if jobs.is_empty() { "success" } else { "failure" },
+            "head_branch": branch, "head_sha": commit, "head_repository": {"full_name": "octo/demo"},
+            "jobs": jobs.iter().zip(1..).map(job).collect::<Vec<_>>(),
+        });
+        let event = json!({"action": "completed", "workflow_run": without_its_jobs(&run), "repository": {"default_branch": "main"}});
+        runs.push(run);
+        event
+    }
+
+    /// Pushes a person's commit to `branch`, which `script` makes.
+    pub fn push_to(&self, branch: &str, script: &str) {
+        let remote = self.github.remote.display();
+        self.project.sh(&format!(
+            "git fetch -q {remote} {branch} 2>/dev/null || git fetch -q {remote} main; git checkout -q FETCH_HEAD
+            {script}
+            git add -A; git commit -qm Mine; git push -q {remote} HEAD:refs/heads/{branch}; git checkout -q main"
+        ));
     }
 
     /// Commits what `script` does to `main`, here and on GitHub.

@@ -11,7 +11,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{
-    git_server, github_git, github_pulls,
+    git_server, github_git, github_pulls, github_workflows,
     http::{Reply, Request, Server, serve},
     sh,
 };
@@ -66,6 +66,10 @@ pub struct State {
     pub rules: Vec<(&'static str, Value)>,
     /// The old and the new name of each branch that was renamed.
     pub renamed: Vec<(&'static str, &'static str)>,
+    /// The runs of other workflows, oldest first. Each has its `jobs`, and each of those its `log`.
+    pub workflow_runs: Vec<Value>,
+    /// Whether the token lacks the permission `actions: read`.
+    pub hides_workflows: bool,
     labels: Vec<Value>,
 }
 
@@ -251,6 +255,8 @@ fn route(state: &Mutex<State>, dir: &Path, request: &Request) -> Reply {
             200,
             json!({"ok": true, "signed_upload_url": format!("{site}/blob?sig=secret"), "artifact_id": "1"}),
         );
+    } else if let Some(job) = request.path.strip_prefix("/logs/") {
+        return github_workflows::log(&state.lock().unwrap(), job);
     } else if request.path == "/blob" {
         state
             .lock()
@@ -406,6 +412,7 @@ impl State {
                 Reply::json(201, request.json())
             }
             (_, ["check-runs" | "commits", ..]) => self.checks_api(request, parts, site, remote),
+            ("GET", ["actions", rest @ ..]) => github_workflows::answer(self, request, rest),
             (_, ["issues", ..]) => self.issues_api(request, parts, site),
             (_, ["pulls", ..]) => github_pulls::answer(self, request, parts, site, remote),
             _ => error(404, "Not Found"),
@@ -457,7 +464,13 @@ impl State {
                         check["head_sha"] == *sha && passes(request, "check_name", &check["name"])
                     })
                     .collect();
-                Reply::json(200, json!({"total_count": runs.len(), "check_runs": runs}))
+                let reply =
+                    Reply::json(200, json!({"total_count": runs.len(), "check_runs": runs}));
+                // A check that is under way gets the status in its `then`, once it has been seen so.
+                for check in self.checks.iter_mut().filter(|it| it["then"].is_string()) {
+                    check["status"] = check["then"].take();
+                }
+                reply
             }
             _ => error(404, "Not Found"),
         }

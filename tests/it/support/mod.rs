@@ -4,6 +4,7 @@ mod git_server;
 pub mod github;
 mod github_git;
 mod github_pulls;
+mod github_workflows;
 pub mod hooks;
 pub mod http;
 pub mod model;
