@@ -16,6 +16,8 @@ mod support;
 
 #[path = "parts/cancel.rs"]
 mod cancel;
+#[path = "parts/check.rs"]
+mod check;
 #[path = "parts/evidence.rs"]
 mod evidence;
 #[path = "parts/gateway.rs"]
@@ -41,7 +43,7 @@ fn main() {
     let mut wanted: Vec<_> = std::env::args().skip(1).collect();
     // Cargo passes `--bench` to a benchmark that has no harness.
     wanted.retain(|argument| !argument.starts_with('-'));
-    let benches: [(&str, fn()); 14] = [
+    let benches: [(&str, fn()); 15] = [
         ("start", start),
         ("flood", flood),
         ("snapshot", snapshot),
@@ -50,6 +52,7 @@ fn main() {
         ("calls", calls),
         ("replay", replay),
         ("evidence", evidence::run),
+        ("check", check::run),
         ("probes", probes::run),
         ("room", room::run),
         ("gateway", gateway::run),
