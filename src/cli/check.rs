@@ -5,7 +5,7 @@
 //! the check of a pull request is. The settings and `verify`, the user's test command, come from the
 //! commits before the change, so that it cannot set its own terms.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -18,7 +18,7 @@ use crate::{
     init::{self, ProjectFiles},
     logging::terminal::eprint,
     model::{CommitId, JudgeKind, Mode, Rule},
-    repo::{Checkout, Repo, UnreadRepo, fork_point::ForkPoint},
+    repo::{Checkout, Repo, UnreadRepo, fork_point::ForkPoint, submodules},
     session::Session,
     settings::{self, Given, JOB_LIMIT, Settings, Sources},
     text::{self, escape},
@@ -58,6 +58,7 @@ pub async fn main(args: CheckArgs, cancel: CancellationToken) -> Result<ExitStat
 /// correct.
 fn prepare(args: &CheckArgs) -> Result<LocalStart> {
     let checkout = Checkout::find(&args.place.repo)?;
+    ensure_it_is_settled(&checkout)?;
     let fork = match &args.base {
         Some(revision) => ForkPoint::from_revision(&checkout, revision)?,
         None => ForkPoint::from_default_branch(&checkout)?,
@@ -67,17 +68,17 @@ fn prepare(args: &CheckArgs) -> Result<LocalStart> {
     let work = repo.measure(repo.opened.tree.clone(), repo.opened.head.clone())?;
     ensure!(
         work.files > 0,
-        "there is no change to check, as no file differs from the merge base with `{}`: check out the change, or give `--base`, such as `--base HEAD~1` for the last commit",
+        "there is no change to check, as no file differs from the merge base with `{}`: check out the change, or name its base, such as `--base HEAD~1` for the last commit. In a clone of one branch, fetch the base first",
         fork.name
     );
 
-    let mut settings = settings_of(args, &repo, &fork.tip, &work.head)?;
-    let mut what = format!("Base: {}.", fork.name);
+    let mut settings = settings_of(args, &repo, &fork, &work.head)?;
+    let mut what = what_is_checked(args, &repo, &fork, &settings)?;
     if settings.verify.is_none() {
         settings.verify = proposed_verify(&repo, &settings)?;
         ensure!(
             settings.verify.is_some() || args.review,
-            "no command that runs the tests was found at the merge base with `{}`: give one, as in `--verify \"make test\"`",
+            "no command that runs the tests was found at the merge base with `{}`: give one, as in `--verify \"make test\"`, or name a package in `--working-directory`",
             fork.name
         );
         if let Some(verify) = &settings.verify {
@@ -99,11 +100,55 @@ fn prepare(args: &CheckArgs) -> Result<LocalStart> {
     })
 }
 
-/// The flags, over the settings file as the commit `base` has it. `head` is the change's last commit.
+/// Refuses a checkout whose files are neither those of its commits nor a person's own edits to them.
+fn ensure_it_is_settled(checkout: &Checkout) -> Result<()> {
+    for (name, operation) in [
+        ("rebase-merge", "rebase"),
+        ("rebase-apply", "rebase"),
+        ("MERGE_HEAD", "merge"),
+    ] {
+        ensure!(
+            !checkout.git_dir.join(name).exists(),
+            "a {operation} is in progress, so the files are not yet the change: finish it, or run `git {operation} --abort`"
+        );
+    }
+    if let Some(path) = submodules::out_of_step(checkout).first() {
+        bail!(
+            "the submodule `{path}` is not at the commit that the change names: run `git submodule update`, or `git add` it to make the move a part of the change"
+        );
+    }
+    Ok(())
+}
+
+/// The first line of the output, with what a person might otherwise assume wrongly.
+fn what_is_checked(
+    args: &CheckArgs,
+    repo: &Repo,
+    fork: &ForkPoint,
+    settings: &Settings,
+) -> Result<String> {
+    let mut line = format!("Base: {}.", fork.name);
+    let objects = repo.objects()?;
+    let uncommitted = objects.changes(&objects.tree_of(&repo.opened.head)?, &repo.opened.tree)?;
+    if !uncommitted.is_empty() {
+        line += &format!(
+            " The change includes uncommitted edits to {}.",
+            text::count(uncommitted.len(), "file")
+        );
+    }
+    let is_below_the_root = args.place.repo.canonicalize()? != repo.checkout.root;
+    if is_below_the_root && settings.working_directory.is_none() {
+        line +=
+            " The tests run in the repository's root, as `--working-directory` names no package.";
+    }
+    Ok(line)
+}
+
+/// The flags, over the settings file as the branch of `fork` has it. `head` is the change's last commit.
 fn settings_of(
     args: &CheckArgs,
     repo: &Repo,
-    base: &CommitId,
+    fork: &ForkPoint,
     head: &CommitId,
 ) -> Result<Settings> {
     let is_given = |name: &str| {
@@ -115,7 +160,7 @@ fn settings_of(
     let objects = repo.objects()?;
     let mut sources = Sources::read(None, args.flags.layer().clone())?;
     sources.file = objects.read_file(
-        &objects.tree_of(base)?,
+        &objects.tree_of(&fork.tip)?,
         settings::FILE,
         settings::FILE_LIMIT,
     )?;
@@ -136,7 +181,9 @@ fn settings_of(
             sources.flags.insert(name.into(), Given::Text(value));
         }
     }
-    let mut settings = sources.settings(&repo.checkout.root)?;
+    let settings = sources.settings(&repo.checkout.root);
+    let mut settings = settings
+        .with_context(|| format!("cannot use the flags with the settings of `{}`", fork.name))?;
     settings.require_verifier |= args.review;
     Ok(settings)
 }

@@ -314,6 +314,9 @@ pub struct Proof {
     pub tests: Vec<Redacted>,
     /// The first few of the tests that the work adds.
     pub new_tests: Vec<Redacted>,
+    /// The first few of those that were skipped, or are otherwise known not to have been seen to pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unrun_tests: Vec<Redacted>,
     /// The changed source files that `verify` was seen not to run, even if it ran others.
     pub unrun_source: Vec<Redacted>,
     /// The first few of the tests that had two results on one tree.

@@ -40,9 +40,9 @@ static FORBIDS: LazyLock<Regex> = LazyLock::new(|| {
 
 /// One line of a file of ignore rules.
 #[derive(PartialEq, Eq, Hash)]
-struct IgnoreRule {
-    file: BString,
-    pattern: BString,
+pub(super) struct IgnoreRule {
+    pub file: BString,
+    pub pattern: BString,
 }
 
 /// What files have in common if a project that tracks one would track the others.
@@ -126,12 +126,20 @@ pub fn ignored_paths(repo: &Repo, files: &[Change]) -> Result<HashSet<BString>> 
 
 /// The rule that ignores each of `files`, for those that one of the user's or the project's does.
 fn rules_that_ignore(repo: &Repo, files: &[Change]) -> Result<HashMap<BString, IgnoreRule>> {
-    if files.is_empty() {
+    rules_for(
+        repo,
+        &Vec::from_iter(files.iter().map(|it| it.path.clone())),
+    )
+}
+
+/// As [`rules_that_ignore`], for the `paths` of files or directories.
+pub(super) fn rules_for(repo: &Repo, paths: &[BString]) -> Result<HashMap<BString, IgnoreRule>> {
+    if paths.is_empty() {
         return Ok(HashMap::new());
     }
     // This command refuses literal pathspecs. After `./`, no name is taken for a special one.
     let git = repo.store.files.git.clone();
-    let paths = files.iter().map(|it| [b"./", it.path.as_slice()].concat());
+    let paths = paths.iter().map(|it| [b"./", it.as_slice()].concat());
     let listing = git
         .env("GIT_LITERAL_PATHSPECS", "0")
         .search(

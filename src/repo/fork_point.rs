@@ -53,7 +53,7 @@ impl ForkPoint {
 
     /// Where `HEAD` has left the default branch.
     ///
-    /// The repository's remotes may have copies of that beside the local one, and any of them may be out of date. So
+    /// The repository's remotes may each have a copy of that, and any of them may be out of date. So
     /// the one counts that leaves the fewest commits as the change.
     pub fn from_default_branch(checkout: &Checkout) -> Result<Self> {
         let mut nearest: Option<(usize, Self)> = None;
@@ -157,7 +157,7 @@ fn own_remotes<'a>(branches: &[ListedBranch<'a>]) -> Vec<&'a str> {
     remotes
 }
 
-/// The default branch on each of the repository's own remotes, and then the local one.
+/// The default branch on each of the repository's own remotes, or else the local one.
 fn copies_of_the_default_branch(checkout: &Checkout) -> Result<Vec<String>> {
     let args = [
         "for-each-ref",
@@ -181,9 +181,9 @@ fn copies_of_the_default_branch(checkout: &Checkout) -> Result<Vec<String>> {
     for name in names.chain(USUAL_NAMES) {
         let is_a_copy = |it: &&ListedBranch| branch_name(it.reference) == Some(name);
         let mut copies: Vec<_> = branches.iter().filter(is_a_copy).collect();
-        // On the default branch itself, the change is what has not been pushed.
+        // What has not been pushed is a part of the change, as it would be of its pull request.
         if copies.len() > 1 {
-            copies.retain(|it| !it.is_checked_out);
+            copies.retain(|it| it.remote().is_some());
         }
         if !copies.is_empty() {
             return Ok(copies.iter().map(|it| it.short.into()).collect());

@@ -28,6 +28,7 @@ mod git;
 pub mod git_state;
 pub mod git_trace;
 pub mod head_log;
+pub mod hidden;
 pub mod ignored;
 pub mod litter;
 pub mod merging;

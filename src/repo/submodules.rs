@@ -12,10 +12,10 @@ use std::{
 };
 
 use anyhow::Result;
-use git2::{FileMode, Repository, StatusOptions};
+use git2::{FileMode, Oid, Repository, StatusOptions, build::CheckoutBuilder};
 use walkdir::WalkDir;
 
-use super::{objects::as_path, repository::Repo};
+use super::{checkout::Checkout, objects::as_path, repository::Repo};
 use crate::paths::{self, PathKind};
 
 /// Work inside a submodule that no remote has: a changed file, or the submodule's own commit.
@@ -43,6 +43,27 @@ pub fn unshared(repo: &Repo) -> BTreeSet<Unshared> {
 /// The changed and the new files of the submodules that the run started with.
 pub fn uncommitted_files(repo: &Repo) -> Vec<UncommittedFile> {
     in_each(repo, uncommitted_in)
+}
+
+/// The submodules that are checked out at another commit than the checkout's index names.
+pub fn out_of_step(checkout: &Checkout) -> Vec<String> {
+    let Ok(repository) = Repository::open(&checkout.root) else {
+        return Vec::new();
+    };
+    let all = repository.submodules().unwrap_or_default().into_iter();
+    all.filter(|it| it.workdir_id().is_some() && it.workdir_id() != it.index_id())
+        .map(|it| it.path().display().to_string())
+        .collect()
+}
+
+/// Writes the files of `commit`, of the submodule at `dir`, into the new directory `target`.
+pub fn export(dir: &Path, commit: Oid, target: &Path) -> Result<()> {
+    trust_any_owner();
+    let submodule = open(dir)?;
+    let mut options = CheckoutBuilder::new();
+    options.target_dir(target).force().update_index(false);
+    fs_err::create_dir_all(target)?;
+    Ok(submodule.checkout_tree(&submodule.find_object(commit, None)?, Some(&mut options))?)
 }
 
 /// The files that the submodule at `dir` tracks, with those of the submodules in it, by their paths

@@ -14,7 +14,8 @@ use super::backing::Backing;
 use crate::{
     model::{
         DependencyChanges, Event, Finding, FindingKind, Gate, GateReport, GateState, Inspection,
-        Observed, Outcome, Overlap, PackageChange, Probe, ProbeOutcome, Requirement, RunSummary,
+        Observed, Outcome, Overlap, PackageChange, Probe, ProbeOutcome, Proof, Requirement,
+        RunSummary,
     },
     secrets::Redacted,
     timeline::Timeline,
@@ -48,6 +49,8 @@ pub enum OpenPointKind {
     RequirementNotRun,
     NoRequirements,
     SourceNotRun,
+    /// A test that the work adds was skipped, or did not run.
+    TestNotRun,
     /// A limit kept Foreman from checking a part of the change.
     OverALimit,
     /// `verify` fails, but only in tests that failed before the work.
@@ -108,6 +111,7 @@ pub fn open_points(timeline: &Timeline) -> Vec<OpenPoint> {
         points.extend(about_failing_verify(ending, observed));
         points.extend(about_no_requirements(timeline, ending, observed));
         points.extend(about_unrun_source(timeline, ending));
+        points.extend(observed.proof.iter().filter_map(about_unrun_tests));
         points.extend(about_limits(timeline, ending));
         points.extend(about_work_elsewhere(timeline, ending));
         points.extend(about_dependencies(&observed.dependencies));
@@ -310,6 +314,14 @@ fn about_unrun_source(timeline: &Timeline, ending: &RunSummary) -> Option<OpenPo
     paths.dedup();
     let title = "Source that `verify` was not seen to run";
     (!paths.is_empty()).then(|| OpenPoint::new(OpenPointKind::SourceNotRun, title).naming(paths))
+}
+
+fn about_unrun_tests(proof: &Proof) -> Option<OpenPoint> {
+    let point = OpenPoint::new(
+        OpenPointKind::TestNotRun,
+        "New tests that were not seen to pass",
+    );
+    (!proof.unrun_tests.is_empty()).then(|| point.naming(&proof.unrun_tests))
 }
 
 fn last_inspection(timeline: &Timeline) -> Option<&Inspection> {

@@ -189,6 +189,77 @@ fn an_ignored_file_that_the_change_needs_is_a_finding_and_an_older_one_is_not() 
 
 #[test]
 #[ignore = "slow"]
+fn what_the_change_hides_from_git_is_missing_as_in_a_fresh_clone_and_other_ignored_files_are_not() {
+    let verify = "--verify=test -e app.py -a -e old.txt -a -e node_modules/a.js -a ! -e new.txt";
+    let cases = [
+        (
+            "git rm -q --cached app.py; echo app.py >>.git/info/exclude",
+            3,
+        ),
+        (
+            "touch new.txt; printf 'new.txt\\nnode_modules\\n' >>.gitignore",
+            0,
+        ),
+    ];
+    each(&cases, |(change, status)| {
+        let project =
+            Project::with_files("touch app.py old.txt; printf 'old.txt\\r\\n' >.gitignore");
+        project.sh(&format!(
+            "mkdir node_modules; touch node_modules/a.js; {change}"
+        ));
+
+        let run = check(&project, &[verify]).exits(*status);
+
+        assert_has(&run.stderr, &["Before: It passed"]);
+    });
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_moved_submodule_is_tested_at_both_commits_and_a_stale_one_is_refused() {
+    let project = Project::with_files(
+        "git init -q ../lib; cd ../lib; echo 41 >answer; git add -A; git commit -qm Old; cd ../repo
+        git -c protocol.file.allow=always submodule add -q ../lib vendor",
+    );
+    project.sh(
+        "cd vendor; echo 42 >answer; git commit -qam New; git push -q origin HEAD:refs/heads/new",
+    );
+    let verify = "--verify=grep 42 vendor/answer";
+    check(&project, &[verify]).refuses(&["`vendor`", "git submodule update"]);
+
+    project.sh("git add vendor");
+    let run = check(&project, &[verify]);
+
+    assert_has(
+        &run.stderr,
+        &[
+            "uncommitted edits to 1 file",
+            "Before: It failed",
+            "After: It passed",
+        ],
+    );
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_new_test_that_is_skipped_or_left_out_is_an_open_point() {
+    let new_file = r"printf 'import unittest\n\n\nclass T(unittest.TestCase):\n%s    def test_new(self):\n        self.fail()\n'";
+    let cases = [
+        format!("{new_file} '    @unittest.expectedFailure\n' >test_new.py"),
+        format!("mkdir tests; {new_file} '' >tests/test_new.py"),
+    ];
+    each(&cases, |script| {
+        let project = on_a_branch();
+        project.sh(&format!("{MEND}; {script}"));
+
+        let run = check(&project, &[VERIFY]).finishes("checked");
+
+        assert_eq!(kinds(&run.result["open_points"]), ["test-not-run"]);
+    });
+}
+
+#[test]
+#[ignore = "slow"]
 fn old_failures_fail_the_check_and_with_the_setting_are_left_to_a_reviewer() {
     let project = on_a_branch();
     project.sh(&format!(
@@ -203,7 +274,7 @@ fn old_failures_fail_the_check_and_with_the_setting_are_left_to_a_reviewer() {
 }
 
 #[test]
-fn of_the_default_branch_the_copy_counts_that_leaves_the_least_as_the_change() {
+fn the_base_is_the_default_branch_of_the_repositorys_own_remote() {
     let project = Project::new();
     project.sh(&format!(
         "git branch -m trunk; git clone -q --bare . ../remote; git remote add origin ../remote; git fetch -q
@@ -214,16 +285,16 @@ fn of_the_default_branch_the_copy_counts_that_leaves_the_least_as_the_change() {
 
     assert_eq!(changed(), json!(["answer.txt", "unpushed"]));
     project.sh("git checkout -qb topic");
-    assert_eq!(changed(), json!(["answer.txt"]));
+    assert_eq!(changed(), json!(["answer.txt", "unpushed"]));
     // A contributor's fork is nearer still, and has a part of the change on its own default branch.
     project.sh("git commit -qam Fix; git update-ref refs/remotes/zed/trunk HEAD; git remote add zed ../zed; touch more");
-    assert_eq!(changed(), json!(["answer.txt", "more"]));
+    assert_eq!(changed(), json!(["answer.txt", "more", "unpushed"]));
 }
 
 #[test]
 fn bad_set_up_gives_2_and_says_what_to_do() {
     let shallow = "git commit -qam Fix; git rev-parse HEAD >.git/shallow";
-    let cases: [(&str, &[&str], &[&str]); 9] = [
+    let cases: [(&str, &[&str], &[&str]); 11] = [
         (
             "git checkout -q .",
             &[],
@@ -243,6 +314,16 @@ fn bad_set_up_gives_2_and_says_what_to_do() {
             &["no commit in common", "git fetch --unshallow"],
         ),
         ("true", &[], &["no command that runs the tests", "--verify"]),
+        (
+            "git commit -qam Fix; git rebase -x false HEAD~1 || true",
+            &["--base=HEAD~1"],
+            &["rebase is in progress"],
+        ),
+        (
+            "git commit -qam Fix; git checkout -qb topic HEAD~1; git merge --no-ff --no-commit main",
+            &[],
+            &["git merge --abort"],
+        ),
         ("true", &["--verify=no-such-tool"], &["no-such-tool"]),
         (
             "true",

@@ -112,6 +112,11 @@ pub async fn prove(
     }
     let new_tests = new_tests::of(work.diff, &work.run.results, base);
     let conclusion = prover.in_exact_words(conclusion, &new_tests);
+    let mut unrun_tests = new_tests.clone();
+    // Without a result a test may still have run, since some runners give one for a whole file.
+    if !matches!(conclusion, Conclusion::ChangedTestsNotSeen) {
+        unrun_tests.retain(|id| work.run.results.status(id) == Some(TestStatus::Skipped));
+    }
     let gaps = gaps.iter().map(|gap| project.sentence(gap));
     Proof {
         tree: work.target.tree.clone(),
@@ -119,6 +124,7 @@ pub async fn prove(
         detail: conclusion.to_string(),
         tests: project.names(conclusion.tests()),
         new_tests: project.names(&new_tests),
+        unrun_tests: project.names(&unrun_tests),
         unrun_source: Vec::from_iter(unseen.not_run.iter().map(|it| project.sentence(it))),
         flaky: project.names(&prover.flaky),
         is_base_unknown,

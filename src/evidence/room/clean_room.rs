@@ -36,7 +36,7 @@ use super::{
 use crate::{
     model::{CommitId, TreeId},
     process::ExecEnv,
-    repo::{Entry, Objects, Repo},
+    repo::{Entry, Objects, Repo, submodules},
     session::EarlierWorkers,
     temp_dir,
 };
@@ -68,6 +68,8 @@ pub struct RoomOptions<'a> {
     pub outside: &'a [PathBuf],
     /// Foreman's own directory for this run, which may be inside the checkout.
     pub run_dir: &'a Path,
+    /// Ignored paths, from the checkout's root, that the room must not have.
+    pub hidden: &'a [PathBuf],
     /// In a resumed run, what the workers of the runs before did to ignored files. That is left
     /// out, as far as it can be.
     pub earlier: Option<&'a EarlierWorkers>,
@@ -80,7 +82,7 @@ pub struct RoomOptions<'a> {
 struct Originals {
     repo: Arc<Repo>,
     relocation: Relocation,
-    /// Foreman's own directories.
+    /// Foreman's own directories, and [`RoomOptions::hidden`].
     left_out: Vec<PathBuf>,
     earlier: Option<EarlierWorkers>,
 }
@@ -113,9 +115,11 @@ impl Room {
     pub fn create(repo: Arc<Repo>, options: &RoomOptions) -> Result<Self> {
         let (exec, checkout) = (options.exec, repo.checkout.root.clone());
         let dir = RoomDir::open(options.kept_in, exec.account)?;
+        let mut left_out = vec![options.run_dir.into(), dir.path().into()];
+        left_out.extend(options.hidden.iter().map(|path| checkout.join(path)));
         let originals = Originals {
             relocation: Relocation::new(dir.copies(), &checkout, options.outside),
-            left_out: vec![options.run_dir.into(), dir.path().into()],
+            left_out,
             earlier: options.earlier.cloned(),
             repo: repo.clone(),
         };
@@ -450,7 +454,8 @@ impl Room {
     /// Copies from the checkout each submodule that the room's tree has moved to another commit, and
     /// deletes each that it lacks.
     ///
-    /// The layer has a submodule's old files. Only the checkout has those that the work names.
+    /// The layer has a submodule's old files. Those of another commit are in the checkout, or in the
+    /// submodule's history.
     fn follow_submodules(&mut self) -> Result<()> {
         let repo = &self.originals.repo;
         let objects = repo.objects()?;
@@ -462,10 +467,30 @@ impl Room {
                 self.project
                     .remove_untracked(change.relative_path(), &self.tracked)?;
             }
+            let (Some(entry), path) = (
+                change.new.filter(|it| it.is_submodule()),
+                change.relative_path(),
+            ) else {
+                continue;
+            };
             // The checkout's files are right only while it is at the same commit of the submodule.
-            if is_a_submodule(change.new) && change.new == objects.entry(&latest, &change.path) {
+            if change.new == objects.entry(&latest, &change.path) {
                 let of = self.originals.at(&repo.checkout.root, &self.tracked);
-                self.project.copy_once(of, change.relative_path())?;
+                self.project.copy_once(of, path)?;
+                continue;
+            }
+            let exported = temp_dir::TempDir::new("submodule")?;
+            match submodules::export(
+                &repo.checkout.root.join(path),
+                entry.id,
+                &exported.path().join(path),
+            ) {
+                Ok(()) => {
+                    let of = self.originals.at(exported.path(), &self.tracked);
+                    self.project.copy_once(of, path)?;
+                }
+                // It may not be checked out, and then the room has none of its files either.
+                Err(error) => tracing::debug!("{} stays at its commit: {error:#}", path.display()),
             }
         }
         Ok(())

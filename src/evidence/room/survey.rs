@@ -36,7 +36,7 @@ pub(super) struct SurveyOf<'a> {
     pub root: &'a Path,
     pub tracked: &'a TrackedFiles,
     pub relocation: &'a Relocation,
-    /// Foreman's own directories, which may be inside `root`.
+    /// What is never copied, such as Foreman's own directories, which may be inside `root`.
     pub left_out: &'a [PathBuf],
     pub earlier: Option<&'a EarlierWorkers>,
     /// Whether output and very large data are held back, as they are in the checkout.

@@ -26,6 +26,7 @@ use crate::{
     },
     model::TreeId,
     process::{Captured, Child, ExecEnv, reaper},
+    repo::hidden,
     util::blocking,
 };
 
@@ -64,7 +65,13 @@ impl RoomSetUp {
         let files: Vec<_> = files.iter().map(|it| it.name().into_owned()).collect();
         project.enter_the_checks_sandbox()?;
         let outside = OutsideDependencies::find(&project, &files);
+        let hidden = if project.is_a_local_check() {
+            hidden::by_the_change(repo)?
+        } else {
+            Vec::new()
+        };
         let options = RoomOptions {
+            hidden: &hidden,
             exec: &project.exec,
             outside: &outside.dirs,
             run_dir: &project.run_dir,
