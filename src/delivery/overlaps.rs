@@ -36,6 +36,8 @@ pub(super) struct OverlapSearch<'a> {
     pub upstream: &'a str,
     /// The branch that the work was pushed to.
     pub branch: &'a str,
+    /// The work's last commit.
+    pub commit: &'a CommitId,
     /// The files that the work changes.
     pub changes: Vec<Change>,
     pub redactor: &'a Redactor,
@@ -105,7 +107,13 @@ impl OverlapSearch<'_> {
     /// `tip` is upstream's.
     fn shared_places(&self, head: &CommitId, tip: &CommitId) -> Result<Vec<String>> {
         let objects = &self.history.objects;
-        let before = objects.tree_of(&objects.merge_base(head, tip)?)?;
+        let fork = objects.merge_base(head, tip)?;
+        // One that is built on this pull request has its changes, and repeats none of them.
+        let shared = objects.merge_base(head, self.commit)?;
+        if objects.merge_base(&shared, &fork)? != shared {
+            return Ok(Vec::new());
+        }
+        let before = objects.tree_of(&fork)?;
         let after = objects.tree_of(head)?;
         let mut places = Vec::new();
         for own in &self.changes {
@@ -140,8 +148,13 @@ struct EditedText<'a> {
 
 /// The first line of the file that `own` changes and `other` does too, numbered as in the work.
 fn first_shared_line(objects: &Objects, own: &Change, other: &Change) -> Option<usize> {
-    if own.old.is_none() && other.old.is_none() {
+    let are_both_gone = own.new.is_none() && other.new.is_none();
+    if are_both_gone || (own.old.is_none() && other.old.is_none()) {
         return Some(1);
+    }
+    // A file that only one of them lacks has most often been moved, which changes no line.
+    if own.new.is_none() || other.new.is_none() {
+        return None;
     }
     let [own_old, own_new, other_old, other_new] =
         [own.old, own.new, other.old, other.new].map(|entry| objects.text(entry));

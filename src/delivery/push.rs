@@ -362,9 +362,7 @@ impl Delivery {
         *lock(&self.pushed) = Some(pushed.clone());
         // This takes further requests, so it waits until the push is on record.
         if is_finished {
-            let upstream = &pushed.mergeability.upstream;
-            pushed.mergeability.overlaps =
-                self.overlaps(&remote_history, upstream, &pushed.branch, order);
+            pushed.mergeability.overlaps = self.overlaps(&remote_history, &pushed, order);
             *lock(&self.pushed) = Some(pushed);
         }
         Ok(())
@@ -429,12 +427,11 @@ impl Delivery {
         }
     }
 
-    /// The open pull requests that may make the work's own needless. The work was pushed to `branch`.
+    /// The open pull requests that may make the work's own needless.
     fn overlaps(
         &self,
         history: &RemoteHistory,
-        upstream: &str,
-        branch: &str,
+        pushed: &Pushed,
         order: &DeliveryOrder,
     ) -> Vec<Overlap> {
         // Whether a person's pull request is needed is for them to say.
@@ -448,8 +445,9 @@ impl Delivery {
                 let search = OverlapSearch {
                     history,
                     destination: &self.destination,
-                    upstream,
-                    branch,
+                    upstream: &pushed.mergeability.upstream,
+                    branch: &pushed.branch,
+                    commit: &pushed.local_commit,
                     changes,
                     redactor: order.redactor,
                 };

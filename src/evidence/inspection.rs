@@ -27,6 +27,7 @@ use super::{
     old_checks::{self, OldChecks},
     output_places,
     project::Project,
+    repair_edits,
     safeguards::{CheckoutFindings, Safeguards},
     self_check, unloaded, verifier,
     verify::{CheckedWork, Obstacle, Target, TestRun, VerifyRunner},
@@ -304,6 +305,13 @@ async fn read_changes(
         let changes = changes.with_files(diff.followed_files());
         let mut edits = old_checks::findings(&changes, &diff, &old_checks, &findings);
         findings.extend(edits.findings);
+        for edit in repair_edits::findings(&project, &tree)? {
+            let is_there = |it: &RawFinding| (&it.path, it.line) == (&edit.path, edit.line);
+            edits.notes.retain(|it| !is_there(it));
+            if !findings.iter().any(is_there) {
+                findings.push(edit);
+            }
+        }
         findings.extend(detectors::in_source(&changes));
         let mut generated = diff.generated.excuse(&mut findings);
         generated.extend(diff.generated_among_tests());

@@ -21,6 +21,7 @@ mod output_places;
 mod probes;
 mod project;
 mod proof;
+mod repair_edits;
 mod room;
 mod runners;
 mod safeguards;

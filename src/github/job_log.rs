@@ -10,7 +10,11 @@ use bstr::ByteSlice;
 use octocrab::FromResponse;
 use regex::bytes::Regex;
 
-use crate::{process::Tail, secrets::Redactor, text};
+use crate::{
+    process::Tail,
+    secrets::{self, Redactor, VariableSource},
+    text,
+};
 
 /// The rest of a longer line is dropped.
 const MAX_LINE_BYTES: usize = 16 * 1024;
@@ -97,10 +101,28 @@ impl JobLog {
         }
     }
 
-    /// The telling part in at most `limit` bytes, with its secrets masked.
+    /// The telling part in at most `limit` bytes, with its secrets masked. `redactor` learns those
+    /// that the log names as such.
     pub fn excerpt(mut self, redactor: &Redactor, limit: usize) -> String {
         self.end_line();
         self.end_step();
+        // GitHub masks only the secrets that it was told of, and a job may fetch or derive others.
+        let early = self
+            .failed_steps
+            .iter()
+            .flat_map(|it| it.marked_errors.iter().chain(&it.failure_lines));
+        let ends = self
+            .failed_steps
+            .iter()
+            .map(|it| &it.end)
+            .chain([&self.end]);
+        let kept: Vec<_> = early.cloned().chain(ends.map(Tail::text)).collect();
+        let plain = redactor.clean(&kept.join("\n"));
+        redactor.learn(secrets::in_variable(
+            "LOG",
+            &plain,
+            VariableSource::Environment,
+        ));
         if self.failed_steps.is_empty() {
             return redactor
                 .clean(&self.end.text())
@@ -237,6 +259,18 @@ mod tests {
         let log = format!("{}The runner lost contact.", "filler\n".repeat(1000));
 
         assert!(excerpt(&log, 100).ends_with("filler\nThe runner lost contact."));
+    }
+
+    #[test]
+    fn a_secret_that_only_its_name_or_its_url_shows_is_masked_and_a_hash_is_not() {
+        let log = "##[group]Run env\nconnecting to postgres://app:Xk29fPw81Lq@db/app\n  DB_PASSWORD: \x1b[1mq7Rt0pLm44z\n\
+            AWS_SECRET_ACCESS_KEY=wJa1rXUtnFEM7K7MDENG9bPxRfiCY3zQpLm0Vt8c\n> Authorization: Bearer 9f86d081884c7d659a2feaa0c55ad015\n\
+            ##[error]expected 2c26b46b68ffc68ff99b453c1d304134, with q7Rt0pLm44z";
+
+        let excerpt = excerpt(log, 1000);
+
+        assert_eq!(excerpt.matches("[REDACTED]").count(), 5, "{excerpt}");
+        assert!(excerpt.contains("2c26b46b68ffc68ff99b453c1d304134"));
     }
 
     #[test]

@@ -112,8 +112,8 @@ pub enum Rule {
     VerifyNotRun,
     /// A scheduled job waits for `verify` to pass on the base, and it does not yet.
     BaseStillFails,
-    /// A run that was to repair a pull request's CI has changed nothing.
-    CiStillFails,
+    /// A run that was to repair a pull request's CI has changed nothing, or has undone all of it.
+    NotRepaired,
     /// Only what a person can approve, such as a change to a protected path, is in the way.
     NeedsApproval,
     /// The work met every condition, but could not be saved or pushed.

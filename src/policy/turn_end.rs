@@ -190,7 +190,10 @@ fn step_for_gates(run: &RunState, evaluation: &Evaluation) -> NextStep {
     match results.first_in_the_way() {
         Some(blocking) => NextStep::End(blocked(run, &facts, &results, blocking)),
         None if start.ci_fails_on.as_ref() == Some(&facts.work.tree) => {
-            escalate(Rule::CiStillFails, reasons::CI_STILL_FAILS.into())
+            escalate(Rule::NotRepaired, reasons::CI_STILL_FAILS.into())
+        }
+        None if start.ci_fails_on.is_some() && facts.work.files == 0 => {
+            escalate(Rule::NotRepaired, reasons::REPAIR_UNDID_ALL.into())
         }
         None if can_prove => NextStep::Ask(TurnCheck::Proof),
         None => NextStep::End(Ending::new(

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     follow_ups::in_review,
-    support::{action::*, assert_has, assert_lacks, by_name, github::TOKEN},
+    support::{action::*, assert_has, assert_lacks, by_name, each, github::TOKEN, project::*},
 };
 
 const LINT: (&str, &str) = ("lint", "##[group]Run lint\n##[error]NEWS is missing\n");
@@ -125,11 +125,17 @@ fn after_two_rounds_a_person_is_asked_once_and_their_answer_gets_the_logs_and_ne
 #[ignore = "slow"]
 fn workflows_that_fail_on_one_commit_make_one_repair_without_what_fails_on_the_base() {
     let (mut action, branch) = in_review();
-    action.ci("Tests", "main", &[("windows", ""), ("windows-old", "")]);
+    action.ci(
+        "Tests",
+        "main",
+        &[("windows", ""), ("windows-old", ""), ("linux", "")],
+    );
     {
-        // The other job of the matrix failed first, at the same step.
+        // The other job of the matrix failed first, at the same step. On Linux, another step failed.
+
         let jobs = &mut action.github.state().workflow_runs[0]["jobs"];
         jobs[1]["steps"] = jobs[0]["steps"].take();
+        jobs[2]["steps"][1]["name"] = "Install".into();
         jobs[0]["conclusion"] = "cancelled".into();
     }
     let lint = action.ci("CI", &branch, &[LINT]);
@@ -282,6 +288,50 @@ fn a_repair_that_changes_nothing_or_cannot_start_says_so_and_is_not_repeated_una
         &action.last_comment(),
         &["Nothing was changed, so CI still fails."],
     );
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_repair_that_bends_the_pull_requests_own_test_or_undoes_it_all_is_not_pushed() {
+    let cases = [
+        ("rm test_new.py", "test-deleted"),
+        ("sed -i 's/^def/@skip\\n&/' test_new.py", "test-skipped"),
+        ("sed -i 's/== 4/> 0/' test_new.py", "assertion-changed"),
+        ("git revert --no-edit HEAD", "undoes all"),
+    ];
+    each(&cases, |(script, said)| {
+        let mut action = Action::new(Project::new());
+        action.push_to_main(FIX);
+        action
+            .project
+            .worker(r"printf 'def test_sum():\n    assert 2 + 2 == 4\n' >test_new.py");
+        let branch = action.dispatch().ends("FINISH", 0).output("branch");
+        let (event, before) = (action.ci("CI", &branch, &[LINT]), tip(&action, &branch));
+        // Only the first turn changes anything. The verifier passes the work, and clears no finding.
+        let once = format!("test -e $NOTES/once || {{ touch $NOTES/once; {script}; }}");
+        action.project.worker(&once);
+        if script.contains("revert") {
+            let cleared = r#"echo '{"pass": true, "cleared": {"F1": "It is not needed."}}'"#;
+            action
+                .project
+                .agent(&format!("{once}; echo Done."), cleared);
+        }
+
+        action.on("workflow_run", &event).ends("ESCALATE", 3);
+
+        assert_has(&action.last_comment(), &[said]);
+        assert_eq!(tip(&action, &branch), before);
+    });
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_job_that_ran_out_of_time_is_repaired() {
+    let (mut action, branch) = in_review();
+    let event = action.ci("CI", &branch, &[LINT]);
+    action.github.state().workflow_runs[0]["jobs"][0]["conclusion"] = "cancelled".into();
+
+    action.on("workflow_run", &event).ends("FINISH", 0);
 }
 
 #[test]

@@ -37,6 +37,7 @@ fn only_a_pull_request_with_the_same_lines_or_the_same_issue_is_an_open_point() 
         "See #1.",
         "sed -i s/^13$/thirteen/ list.txt",
     );
+    open(&action, "moves-it", "", "git mv list.txt moved.txt");
     let backport = open(&action, "backport", "Fixes #1.", FIX);
     action.github.state().issues[backport]["base"]["ref"] = "release".into();
     let fork = open(&action, "fork", "Fixes #1.", FIX);
@@ -58,7 +59,7 @@ fn only_a_pull_request_with_the_same_lines_or_the_same_issue_is_an_open_point() 
         ],
     );
     assert_lacks(&told, &["Title of fork"]);
-    let body = action.body(7);
+    let body = action.body(8);
     assert_has(
         &body,
         &[
@@ -82,7 +83,9 @@ fn only_a_pull_request_with_the_same_lines_or_the_same_issue_is_an_open_point() 
 #[ignore = "slow"]
 fn a_second_run_by_hand_points_to_the_first_and_a_follow_up_never_to_itself() {
     let mut action = Action::new(Project::new());
-    action.dispatch().ends("FINISH", 0);
+    let branch = action.dispatch().ends("FINISH", 0).output("branch");
+    action.github.git(&format!("branch stacked {branch}"));
+    open(&action, "stacked", "", "touch more");
     action.project.worker("echo news >NEWS");
     action
         .comment(1, "writer", "/foreman Add news.")
@@ -92,7 +95,7 @@ fn a_second_run_by_hand_points_to_the_first_and_a_follow_up_never_to_itself() {
     action.project.worker(FIX);
     action.dispatch().ends("FINISH", 0);
 
-    assert_has(&action.body(2), &["#1 changes the same lines"]);
+    assert_has(&action.body(3), &["#1 changes the same lines"]);
 }
 
 #[test]

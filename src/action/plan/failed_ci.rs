@@ -95,12 +95,7 @@ impl CiReader<'_> {
             .filter(|run| self.is_ci(run) && run.has_failed())
         {
             let on_the_base = self.jobs_of_last_failure(&pull.base.name, run).await?;
-            for job in workflows
-                .list_jobs(run)
-                .await?
-                .into_iter()
-                .filter(WorkflowJob::has_failed)
-            {
+            for job in causes_of_failure(workflows.list_jobs(run).await?) {
                 let described = self.describe(run, &job);
                 if is_an_old_failure(&job, &on_the_base) {
                     failed.has_old_failures = true;
@@ -162,14 +157,23 @@ impl CiReader<'_> {
     }
 }
 
-/// Whether the failed `job` does no better `on_the_base`.
+/// The jobs of a failed run that made it fail. GitHub calls one that ran out of time cancelled.
+fn causes_of_failure(mut jobs: Vec<WorkflowJob>) -> Vec<WorkflowJob> {
+    let has_a_failed_job = jobs.iter().any(WorkflowJob::has_failed);
+    jobs.retain(|job| job.has_failed() || (!has_a_failed_job && job.was_cancelled()));
+    jobs
+}
+
+/// Whether the failed `job` does not pass `on_the_base` either, where the same step fails.
 fn is_an_old_failure(job: &WorkflowJob, on_the_base: &[WorkflowJob]) -> bool {
     // The first job of a matrix to fail cancels the others, and which is first is chance.
-    let fails_alike =
-        |other: &WorkflowJob| other.has_failed() && other.failed_step() == job.failed_step();
+    let causes = causes_of_failure(on_the_base.to_vec());
     let mut namesakes = on_the_base.iter().filter(|old| old.name == job.name);
-    namesakes
-        .any(|old| old.has_failed() || (old.was_cancelled() && on_the_base.iter().any(fails_alike)))
+    namesakes.any(|old| {
+        let fails_alike = |it: &WorkflowJob| it.failed_step() == job.failed_step();
+        (old.has_failed() && fails_alike(old))
+            || (old.was_cancelled() && causes.iter().any(fails_alike))
+    })
 }
 
 impl FailedCi {

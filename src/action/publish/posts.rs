@@ -135,7 +135,12 @@ fn description(report: &StepReport) -> Option<String> {
         (Some(verifiers), _, _) => verifiers.to_string(),
         // After a review, the worker speaks only of its last change.
         (None, Some(earlier), Some(workers)) if report.plan.kind.is_on_own_pull() => {
-            format!("{earlier}\n\n**After review:**\n\n{workers}")
+            let cause = if report.plan.mends_ci {
+                "CI failed"
+            } else {
+                "review"
+            };
+            format!("{earlier}\n\n**After {cause}:**\n\n{workers}")
         }
         (None, _, _) => workers.or(earlier)?.to_owned(),
     };

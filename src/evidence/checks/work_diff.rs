@@ -93,9 +93,19 @@ impl WorkDiff {
     ///
     /// `tests` are those that `verify` ran on the base.
     pub fn read(project: &Project, work: &TreeId, tests: &[TestId]) -> Result<Self> {
+        Self::between(project, &project.repo.old_tree(), work, tests)
+    }
+
+    /// As [`Self::read`], with `old_tree` in the place of the base.
+    pub fn between(
+        project: &Project,
+        old_tree: &TreeId,
+        work: &TreeId,
+        tests: &[TestId],
+    ) -> Result<Self> {
         let repo = &project.repo;
-        let (objects, old_tree) = (repo.objects()?, repo.old_tree());
-        let changes = objects.changes(&old_tree, work)?;
+        let objects = repo.objects()?;
+        let changes = objects.changes(old_tree, work)?;
         let ChangedTexts { files, unread } = read_texts(&objects, &changes);
         let RoleGuesses { guesses, gap } = guess_roles(project, &objects, work, &files, tests)?;
         let mut parts = Vec::new();
@@ -129,7 +139,7 @@ impl WorkDiff {
         }
         Ok(Self {
             with_old_checks: repo.store.with_changes(work, &old_checks)?,
-            with_old_code: repo.store.with_changes(&old_tree, &new_checks)?,
+            with_old_code: repo.store.with_changes(old_tree, &new_checks)?,
             files,
             parts,
             followed: FollowedChange::default(),

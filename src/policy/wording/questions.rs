@@ -173,7 +173,7 @@ fn for_rule(rule: Rule) -> &'static str {
         Rule::NeedsHuman => {
             "What should the worker do? Give the decision, information or access that it lacks."
         }
-        Rule::CiStillFails => {
+        Rule::NotRepaired => {
             "How should CI be mended? Say what to do, or run its jobs again if they are flaky."
         }
         Rule::WorkerStoppedShort => {

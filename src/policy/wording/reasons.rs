@@ -34,6 +34,8 @@ pub const CONVERSATION_IS_GONE: &str =
 pub const RUN_BEGINS: &str = "The run begins.";
 pub const JUDGE_REJECTED: &str = "The judge rejected the request, so no worker was started.";
 pub const CI_STILL_FAILS: &str = "The worker found nothing to mend, so CI still fails.";
+pub const REPAIR_UNDID_ALL: &str =
+    "The repair undoes all of the pull request, so it was not pushed there.";
 pub const BASE_STILL_FAILS: &str =
     "`verify` still does not pass on the base, so no worker was started.";
 pub const JOB_CONFLICTS_WITH_RULES: &str =
