@@ -9,7 +9,7 @@ use foreman::timeline::Timeline;
 
 use crate::{compare, median_ms, support::project::FOREMAN, timed};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 pub fn run() {
     let (Ok(repo), Ok(verify)) = (

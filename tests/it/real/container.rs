@@ -139,7 +139,7 @@ fn act(action: &mut Action, event_name: &str, event: &Value, script: Value) -> (
     let metadata = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/action.yml")).unwrap();
     sh(
         &step.workspace,
-        "mkdir .foreman; echo .foreman >>.git/info/exclude; git remote set-url origin https://github.com/octo/demo",
+        "mkdir .foreman; echo .foreman >>.git/info/exclude; git config remote.origin.url https://github.com/octo/demo",
     );
     fs::write(
         step.workspace.join(".foreman/action.yml"),
