@@ -260,6 +260,22 @@ fn a_new_test_that_is_skipped_or_left_out_is_an_open_point() {
 
 #[test]
 #[ignore = "slow"]
+fn a_test_that_only_gets_another_group_is_not_new() {
+    let project = on_a_branch();
+    project.sh(&format!(
+        "{MEND}; sed -i 's/class T/class Sums/' test_app.py; {NEW_TEST}"
+    ));
+
+    let run = check(&project, &[VERIFY]).finishes("proven");
+
+    assert_eq!(
+        run.result["observed"]["proof"]["new_tests"],
+        json!(["test_app > Sums > test_more"])
+    );
+}
+
+#[test]
+#[ignore = "slow"]
 fn old_failures_fail_the_check_and_with_the_setting_are_left_to_a_reviewer() {
     let project = on_a_branch();
     project.sh(&format!(

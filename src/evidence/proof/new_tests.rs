@@ -49,11 +49,15 @@ fn from_results(
         is_complete || (before.are_known() && has_run_its_suite)
     };
     let gone = before.iter().filter(|(id, _)| on_work.get(id).is_none());
-    let gone: HashSet<_> = gone.map(|(id, _)| (&id.group, &id.name)).collect();
+    // A test that has moved keeps its name, and either its group or its suite.
+    let gone: HashSet<_> = gone
+        .flat_map(|(id, _)| [(&id.group, &id.name), (&id.suite, &id.name)])
+        .collect();
     let tests = on_work.iter().filter(|(id, result)| {
         result.status != TestStatus::Unloaded
             && before.get(id).is_none()
             && !gone.contains(&(&id.group, &id.name))
+            && !gone.contains(&(&id.suite, &id.name))
             && !written.renamed.contains(id.function_name())
             && (would_have_run(id) || written.has_added(id))
     });
