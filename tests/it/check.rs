@@ -270,7 +270,7 @@ fn a_test_that_only_gets_another_group_is_not_new() {
 
     assert_eq!(
         run.result["observed"]["proof"]["new_tests"],
-        json!(["test_app > Sums > test_more"])
+        json!(["test_app.py > Sums > test_more"])
     );
 }
 
