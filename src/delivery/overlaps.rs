@@ -9,13 +9,13 @@ use std::{ops::Range, time::Duration};
 use anyhow::{Context, Result};
 use tokio::runtime::Handle;
 
-use super::{branches::Destination, remote_history::RemoteHistory};
+use super::{branches::Destination, push::Pushed, remote_history::RemoteHistory};
 use crate::{
     github::{Pull, Pulls},
     languages,
     model::{CommitId, Overlap},
     repo::{Change, Objects},
-    secrets::Redactor,
+    supervisor::DeliveryOrder,
     text::{
         self,
         diff::{self, Hunk, LineMap},
@@ -33,20 +33,25 @@ const MAX_PLACES: usize = 20;
 pub(super) struct OverlapSearch<'a> {
     pub history: &'a RemoteHistory<'a>,
     pub destination: &'a Destination,
-    pub upstream: &'a str,
-    /// The branch that the work was pushed to.
-    pub branch: &'a str,
-    /// The work's last commit.
-    pub commit: &'a CommitId,
-    /// The files that the work changes.
-    pub changes: Vec<Change>,
-    pub redactor: &'a Redactor,
+    pub pushed: &'a Pushed,
+    pub order: &'a DeliveryOrder<'a>,
 }
 
 impl OverlapSearch<'_> {
     /// What the open pull requests from the repository's own branches have in common with the work.
-    pub fn run(&self) -> Result<Vec<Overlap>> {
-        let client = self.history.client;
+    pub fn run(&self) -> Vec<Overlap> {
+        // Whether a person's pull request is needed is for them to say.
+        if self.destination.is_a_persons_pull {
+            return Vec::new();
+        }
+        logged(self.compare_with_open_pulls()).unwrap_or_default()
+    }
+
+    fn compare_with_open_pulls(&self) -> Result<Vec<Overlap>> {
+        let (client, order) = (self.history.client, self.order);
+        let changes = order
+            .repo
+            .work_in(&self.history.objects, &order.work.tree)?;
         let listing = async {
             tokio::time::timeout(MAX_WAIT, Pulls(client).list_latest_from_own_branches()).await
         };
@@ -57,9 +62,11 @@ impl OverlapSearch<'_> {
         let closed_by = |pull: &Pull| text::closed_issues(&pull.body, client.repository());
         let mut issues = own.map(closed_by).unwrap_or_default();
         issues.extend(self.destination.closes.map(|it| it.0));
-        pulls.retain(|it| Some(it.number) != self.destination.pull && it.head.name != self.branch);
+        pulls.retain(|it| {
+            Some(it.number) != self.destination.pull && it.head.name != self.pushed.branch
+        });
         // A pull request into another branch, such as a backport, is meant to do the same.
-        pulls.retain(|it| it.base.name == self.upstream);
+        pulls.retain(|it| it.base.name == self.pushed.mergeability.upstream);
 
         let heads: Vec<_> = pulls.iter().map(|it| &it.head.sha).collect();
         let tip = match heads.as_slice() {
@@ -70,12 +77,12 @@ impl OverlapSearch<'_> {
         for pull in &pulls {
             let places = tip
                 .as_ref()
-                .and_then(|tip| logged(self.shared_places(&pull.head.sha, tip)));
+                .and_then(|tip| logged(self.shared_places(&changes, &pull.head.sha, tip)));
             let places = places.iter().flatten().take(MAX_PLACES);
             overlaps.push(Overlap {
                 pull: pull.number.0,
                 closes_the_same_issue: !closed_by(pull).is_disjoint(&issues),
-                places: places.map(|it| self.redactor.redact(it)).collect(),
+                places: places.map(|it| order.redactor.redact(it)).collect(),
             });
         }
         overlaps.retain(|it| it.closes_the_same_issue || !it.places.is_empty());
@@ -93,7 +100,7 @@ impl OverlapSearch<'_> {
             ..
         } = self.history;
         let tip = remote
-            .tip_of(git, self.upstream)?
+            .tip_of(git, &self.pushed.mergeability.upstream)?
             .context("upstream is gone")?;
         let mut missing = [heads, &[&tip]].concat();
         missing.retain(|commit| !objects.has(commit));
@@ -104,19 +111,24 @@ impl OverlapSearch<'_> {
     }
 
     /// The first place in each file where both the work and the pull request at `head` change a line.
-    /// `tip` is upstream's.
-    fn shared_places(&self, head: &CommitId, tip: &CommitId) -> Result<Vec<String>> {
+    /// `changes` are the work's, and `tip` is upstream's.
+    fn shared_places(
+        &self,
+        changes: &[Change],
+        head: &CommitId,
+        tip: &CommitId,
+    ) -> Result<Vec<String>> {
         let objects = &self.history.objects;
         let fork = objects.merge_base(head, tip)?;
         // One that is built on this pull request has its changes, and repeats none of them.
-        let shared = objects.merge_base(head, self.commit)?;
+        let shared = objects.merge_base(head, &self.pushed.local_commit)?;
         if objects.merge_base(&shared, &fork)? != shared {
             return Ok(Vec::new());
         }
         let before = objects.tree_of(&fork)?;
         let after = objects.tree_of(head)?;
         let mut places = Vec::new();
-        for own in &self.changes {
+        for own in changes {
             let other = Change {
                 path: own.path.clone(),
                 old: objects.entry(&before, &own.path),

@@ -33,7 +33,7 @@ use super::{
 };
 use crate::{
     github::{GitData, GitHubClient},
-    model::{CommitId, Finding, Mergeability, Outcome, Overlap, TreeId, TreeState},
+    model::{CommitId, Finding, Mergeability, Outcome, TreeId, TreeState},
     process::ExecEnv,
     repo::{Change, Repo, SMALL_FILE_BYTES},
     secrets::{Redacted, Redactor},
@@ -76,7 +76,7 @@ pub struct Pushed {
     /// The branch's new tip.
     pub commit: CommitId,
     /// The same commit as the store has it, without any signature of GitHub's.
-    local_commit: CommitId,
+    pub(super) local_commit: CommitId,
     pub tree: TreeId,
     /// Whether all of the work was pushed, with nothing redacted or held back.
     pub is_whole: bool,
@@ -341,10 +341,9 @@ impl Delivery {
         let (mut mergeability, mut refused_messages) = Default::default();
         if is_finished {
             mergeability = self.mergeability(&remote_history, &route, &tip.commit, &commit, order);
-
             refused_messages = refused_messages_after_push(history, tip);
         }
-        let mut pushed = Pushed {
+        let pushed = Pushed {
             branch,
             route,
             commit,
@@ -355,17 +354,33 @@ impl Delivery {
             subject: order.redactor.clean(&subject(history, &tip.commit)?),
             mergeability,
         };
+        self.record(&pushed);
+        // This takes further requests, so it waits until the push is on record.
+        if is_finished {
+            self.record_overlaps(&remote_history, pushed, order);
+        }
+        Ok(())
+    }
+
+    /// Adds to the record of `pushed` what it has in common with other open pull requests.
+    fn record_overlaps(&self, history: &RemoteHistory, mut pushed: Pushed, order: &DeliveryOrder) {
+        let search = OverlapSearch {
+            history,
+            destination: &self.destination,
+            pushed: &pushed,
+            order,
+        };
+        pushed.mergeability.overlaps = search.run();
+        *lock(&self.pushed) = Some(pushed);
+    }
+
+    /// Notes that the work has reached GitHub, for the report and for a step that outlives this one.
+    fn record(&self, pushed: &Pushed) {
         // The work is on GitHub, and must not look lost for want of a note.
-        if let Err(error) = (self.on_push)(&pushed) {
+        if let Err(error) = (self.on_push)(pushed) {
             tracing::debug!("the push was not noted: {error:#}");
         }
         *lock(&self.pushed) = Some(pushed.clone());
-        // This takes further requests, so it waits until the push is on record.
-        if is_finished {
-            pushed.mergeability.overlaps = self.overlaps(&remote_history, &pushed, order);
-            *lock(&self.pushed) = Some(pushed);
-        }
-        Ok(())
     }
 
     /// Where the work was meant to go.
@@ -425,38 +440,6 @@ impl Delivery {
             foreign_files: redacted(foreign_files),
             overlaps: Vec::new(),
         }
-    }
-
-    /// The open pull requests that may make the work's own needless.
-    fn overlaps(
-        &self,
-        history: &RemoteHistory,
-        pushed: &Pushed,
-        order: &DeliveryOrder,
-    ) -> Vec<Overlap> {
-        // Whether a person's pull request is needed is for them to say.
-        if self.destination.is_a_persons_pull {
-            return Vec::new();
-        }
-        let found = order
-            .repo
-            .work_in(&history.objects, &order.work.tree)
-            .and_then(|changes| {
-                let search = OverlapSearch {
-                    history,
-                    destination: &self.destination,
-                    upstream: &pushed.mergeability.upstream,
-                    branch: &pushed.branch,
-                    commit: &pushed.local_commit,
-                    changes,
-                    redactor: order.redactor,
-                };
-                search.run()
-            });
-        found.unwrap_or_else(|error| {
-            tracing::debug!("cannot compare the work with the open pull requests: {error:#}");
-            Vec::new()
-        })
     }
 
     /// Whether the run has anything for GitHub.

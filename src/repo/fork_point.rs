@@ -122,19 +122,19 @@ impl<'a> ListedBranch<'a> {
 
     /// The remote that has this branch. `None` for a local one.
     fn remote(&self) -> Option<&'a str> {
-        Some(
-            self.reference
-                .strip_prefix("refs/remotes/")?
-                .split_once('/')?
-                .0,
-        )
+        remote_and_branch(self.reference).map(|(remote, _)| remote)
     }
+}
+
+/// The two names in `refs/remotes/REMOTE/BRANCH`. `None` for any other `reference`.
+fn remote_and_branch(reference: &str) -> Option<(&str, &str)> {
+    reference.strip_prefix("refs/remotes/")?.split_once('/')
 }
 
 /// The name of the branch `reference`, without that of its remote.
 fn branch_name(reference: &str) -> Option<&str> {
-    match reference.strip_prefix("refs/remotes/") {
-        Some(with_remote) => Some(with_remote.split_once('/')?.1),
+    match remote_and_branch(reference) {
+        Some((_, branch)) => Some(branch),
         None => reference.strip_prefix("refs/heads/"),
     }
 }

@@ -54,10 +54,10 @@ impl JobCost {
     }
 }
 
-/// A pull request's line of Markdown on what the run in `timeline` and the `earlier` ones have cost.
-pub fn cost_line(timeline: &Timeline, earlier: Option<JobCost>) -> String {
+/// A pull request's line of Markdown on what the run in `timeline` has cost, and its job in `total`.
+pub fn cost_line(timeline: &Timeline, total: JobCost) -> String {
     let mut line = format!("**Cost:** {}.", in_words(timeline));
-    let total = JobCost::of(timeline).after(earlier);
+
     if total.runs > 1 && total.tokens > 0 {
         let usd = total
             .usd

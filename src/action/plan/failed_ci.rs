@@ -95,13 +95,13 @@ impl CiReader<'_> {
             .filter(|run| self.is_ci(run) && run.has_failed())
         {
             let on_the_base = self.jobs_of_last_failure(&pull.base.name, run).await?;
-            for job in causes_of_failure(workflows.list_jobs(run).await?) {
-                let described = self.describe(run, &job);
-                if is_an_old_failure(&job, &on_the_base) {
+            for job in causes_of_failure(&workflows.list_jobs(run).await?) {
+                let described = self.describe(run, job);
+                if is_an_old_failure(job, &on_the_base) {
                     failed.has_old_failures = true;
                 } else if failed.jobs.iter().all(|it| it.name != described.name) {
                     failed.jobs.push(described);
-                    jobs.push(job);
+                    jobs.push(job.clone());
                 }
             }
         }
@@ -157,22 +157,23 @@ impl CiReader<'_> {
     }
 }
 
-/// The jobs of a failed run that made it fail. GitHub calls one that ran out of time cancelled.
-fn causes_of_failure(mut jobs: Vec<WorkflowJob>) -> Vec<WorkflowJob> {
+/// Those `jobs` of a failed run that made it fail. GitHub calls one that ran out of time cancelled.
+fn causes_of_failure(jobs: &[WorkflowJob]) -> impl Iterator<Item = &WorkflowJob> {
     let has_a_failed_job = jobs.iter().any(WorkflowJob::has_failed);
-    jobs.retain(|job| job.has_failed() || (!has_a_failed_job && job.was_cancelled()));
-    jobs
+    jobs.iter()
+        .filter(move |job| job.has_failed() || (!has_a_failed_job && job.was_cancelled()))
 }
 
 /// Whether the failed `job` does not pass `on_the_base` either, where the same step fails.
 fn is_an_old_failure(job: &WorkflowJob, on_the_base: &[WorkflowJob]) -> bool {
-    // The first job of a matrix to fail cancels the others, and which is first is chance.
-    let causes = causes_of_failure(on_the_base.to_vec());
+    let fails_alike = |it: &WorkflowJob| it.failed_step() == job.failed_step();
     let mut namesakes = on_the_base.iter().filter(|old| old.name == job.name);
     namesakes.any(|old| {
-        let fails_alike = |it: &WorkflowJob| it.failed_step() == job.failed_step();
-        (old.has_failed() && fails_alike(old))
-            || (old.was_cancelled() && causes.iter().any(fails_alike))
+        // The first job of a matrix to fail cancels the others, and which is first is chance.
+        if old.was_cancelled() {
+            return causes_of_failure(on_the_base).any(fails_alike);
+        }
+        old.has_failed() && fails_alike(old)
     })
 }
 

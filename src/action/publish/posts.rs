@@ -280,7 +280,7 @@ fn pull_body(report: &StepReport, pushed: &Pushed, mut marker: Marker) -> Result
     let first = format!(
         "{}\n\n{}\n\n{HOW_TO_ASK_FOR_A_CHANGE}, in a comment or a review. [The run]({}) has the details.",
         pull_request::render(report.timeline, text, room.saturating_sub(RESERVED_BYTES)),
-        cost_line(report.timeline, report.plan.earlier_cost),
+        cost_line(report.timeline, report.cost_of_the_job()),
         report.run_url()
     );
     let page = with_folded_report(&first, AlreadyShown::AllResults, report.timeline, room);
