@@ -291,6 +291,26 @@ impl Settings {
         }
     }
 
+    /// These settings for a run that has a verifier and no worker.
+    ///
+    /// The judge follows the worker's agent. Here it has to follow the verifier's, or the code would
+    /// go to a provider that nobody has chosen.
+    #[must_use]
+    pub fn with_the_verifier_as_the_only_agent(self) -> Self {
+        let verifier = self.agent(Role::Verifier);
+        if verifier.kind == self.worker {
+            return self;
+        }
+        Self {
+            worker: verifier.kind,
+            model: verifier.model,
+            worker_args: Words(verifier.args),
+            worker_command: verifier.command,
+            worker_version: None,
+            ..self
+        }
+    }
+
     /// Whether the verifier's settings make it anything but the worker's agent over again.
     pub fn has_its_own_verifier(&self) -> bool {
         self.agent(Role::Verifier) != self.agent(Role::Worker).inherited_by(Role::Verifier)

@@ -141,7 +141,10 @@ impl RunContext {
     /// Builds the run's parts, and checks that they can work. An error is one of the settings or
     /// the set-up.
     pub fn new(options: RunOptions) -> Result<Self> {
-        let (settings, exec, mode) = (options.settings, options.exec, options.mode);
+        let (mut settings, exec, mode) = (options.settings, options.exec, options.mode);
+        if !mode.allows_worker() {
+            settings = settings.with_the_verifier_as_the_only_agent();
+        }
         let (session, mut variables) = (Arc::new(options.session), options.variables);
         let (repo, root) = (&session.repo, &session.repo.checkout.root);
         let (redactor, secret_watch) = learn_secrets(&session, &mut variables)?;
@@ -151,7 +154,7 @@ impl RunContext {
         let agents = RunAgents::start(&settings, &agents_exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
         agents.prepare(&mode, &dir, &variables, proxy)?;
-        let agent = agents.to_judge_in(&mode, &dir);
+        let agent = agents.to_judge_in(&mode);
         let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
         let questions = questions_for(&judge, &settings, &mode, &redactor)?;

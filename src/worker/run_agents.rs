@@ -70,12 +70,9 @@ impl RunAgents {
         })
     }
 
-    /// The agent that may act as the judge in `mode`, if any. A check of somebody else's work has no
-    /// worker, so that one's agent need not be installed.
-    pub fn to_judge_in(&self, mode: &Mode, dir: &Path) -> Option<&Worker> {
-        let is_there = mode.allows_worker()
-            || (mode.allows_verifier() && self.judge.missing_package(dir).is_none());
-        is_there.then_some(&self.judge)
+    /// The agent that may act as the judge in `mode`, if any. A check with no verifier starts none.
+    pub fn to_judge_in(&self, mode: &Mode) -> Option<&Worker> {
+        mode.allows_verifier().then_some(&self.judge)
     }
 
     /// Refuses an agent that `mode` calls for and that could not run in `dir`, and has the `proxy` of

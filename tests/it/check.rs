@@ -150,6 +150,32 @@ fn an_open_finding_gives_3_with_the_proof_and_a_verifier_can_clear_it() {
 }
 
 #[test]
+fn a_review_starts_no_other_agent_than_its_verifier() {
+    let mut project = fixed();
+    project.sh("mkdir ../bin; printf '#!/bin/sh\necho started >$NOTES/claude' >../bin/claude; chmod +x ../bin/claude");
+    let path = format!(
+        "{}:{}",
+        project.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    project.env("PATH", &path);
+    let verifier = r#"--verifier-command=echo '{"pass": true}'"#;
+
+    let run = check(
+        &project,
+        &[
+            "--review",
+            "--verifier-agent=command",
+            verifier,
+            "--verify=sh test.sh",
+        ],
+    );
+
+    assert_has(&run.stderr, &["The verifier passed the work."]);
+    assert_eq!(project.note("claude"), "");
+}
+
+#[test]
 #[ignore = "slow"]
 fn a_review_that_shows_a_regression_or_gives_no_verdict_is_no_pass() {
     let finding = json!({"path": "app.py", "line": 2, "message": "It doubles.", "blocking": true, "probe": "python3 -B -c \"import app; assert app.add(3, 0) == 3\""});
