@@ -5,6 +5,8 @@
 //! the check of a pull request is. The settings and `verify`, the user's test command, come from the
 //! commits before the change, so that it cannot set its own terms.
 
+use std::time::UNIX_EPOCH;
+
 use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
@@ -102,13 +104,8 @@ fn prepare(args: &CheckArgs) -> Result<LocalStart> {
 
 /// Refuses a checkout whose files are neither those of its commits nor a person's own edits to them.
 fn ensure_it_is_settled(checkout: &Checkout) -> Result<()> {
-    for (name, operation) in [
-        ("rebase-merge", "rebase"),
-        ("rebase-apply", "rebase"),
-        ("MERGE_HEAD", "merge"),
-    ] {
-        ensure!(
-            !checkout.git_dir.join(name).exists(),
+    if let Some(operation) = checkout.unfinished_since(UNIX_EPOCH) {
+        bail!(
             "a {operation} is in progress, so the files are not yet the change: finish it, or run `git {operation} --abort`"
         );
     }

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     evidence::{self, Inspector, Project},
-    model::{Role, Seconds},
+    model::{Mode, Role, Seconds},
     observe::AgentInstructions,
     process::{Child, ExecEnv},
     repo::{Checkout, EnvSecrets, Repo},
@@ -254,7 +254,7 @@ async fn verify(
         redactor,
         // No agent runs here, no run came before, and no pull request follows.
         session: None,
-        check: None,
+        mode: Mode::Work,
         earlier_workers: None,
         sandbox: None,
         set_up_on: None,

@@ -35,6 +35,6 @@ mod without_code;
 pub use self::{
     checks::not_on_path,
     inspector::Inspector,
-    project::{ChangeCheck, Project, PullRequestContext, RejectedChange},
+    project::{Project, PullRequestContext, RejectedChange},
     verifier::schema as verdict_schema,
 };

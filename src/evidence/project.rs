@@ -41,8 +41,8 @@ pub struct Project {
     pub run_dir: PathBuf,
     /// The run's record on disk. `None` if no agent is to run, as in a check of a pull request.
     pub session: Option<Arc<Session>>,
-    /// Set if the work is somebody else's, and is only checked.
-    pub check: Option<ChangeCheck>,
+    /// Whose work is checked.
+    pub mode: Mode,
     /// In a resumed run, what the agents of the earlier runs may have done to the ignored files.
     pub earlier_workers: Option<EarlierWorkers>,
     /// The git tree for which `setup`, the user's script in the GitHub Action, installed the
@@ -55,9 +55,14 @@ pub struct Project {
 }
 
 impl Project {
+    /// Whether the work is somebody else's, and is only checked.
+    pub(super) fn is_a_check(&self) -> bool {
+        !self.mode.allows_worker()
+    }
+
     /// Whether the work was made in this checkout before the run, and is only checked.
     pub(super) fn is_a_local_check(&self) -> bool {
-        self.check.is_some() && self.proposal.is_none()
+        self.is_a_check() && self.proposal.is_none()
     }
 
     /// Gives the checks their own home and an empty temporary directory, if the run has a sandbox.
@@ -126,21 +131,6 @@ impl Project {
                 .redactor
                 .redact(&format!("{name} (and {more} more variants)")),
         }
-    }
-}
-
-/// A check of a change that no worker of Foreman's has made.
-#[derive(Clone, Copy, Debug)]
-pub struct ChangeCheck {
-    /// Whether an agent may review the change.
-    pub has_verifier: bool,
-}
-
-impl ChangeCheck {
-    /// `None` unless a run in `mode` is such a check.
-    pub fn of(mode: &Mode) -> Option<Self> {
-        let has_verifier = mode.allows_verifier();
-        (!mode.allows_worker()).then_some(Self { has_verifier })
     }
 }
 

@@ -8,12 +8,14 @@ use std::{
     fs::DirEntry,
     io::ErrorKind,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
 use anyhow::{Result, anyhow, bail, ensure};
 use bstr::ByteSlice;
 
 use super::{
+    busy,
     git::{Git, GitError},
     objects::Objects,
 };
@@ -21,6 +23,14 @@ use crate::{model::CommitId, process::ExecEnv};
 
 /// The file in a worktree's git directory that a run locks. It stays after the run.
 pub(super) const LOCK_FILE: &str = "foreman.lock";
+
+/// An operation of git's that has stopped midway. It is displayed as its command.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Unfinished {
+    Rebase,
+    Merge,
+}
 
 /// The user's git working tree, and where its git directory is.
 #[derive(Clone)]
@@ -101,6 +111,19 @@ impl Checkout {
     /// Opens the checkout's objects for reading.
     pub fn objects(&self) -> Result<Objects> {
         Objects::in_dir(&self.common_dir.join("objects"), &self.object_format)
+    }
+
+    /// The rebase or the merge that is under way, if one is and it was last touched after `since`.
+    pub fn unfinished_since(&self, since: SystemTime) -> Option<Unfinished> {
+        // git keeps these in its directory for as long as the operation lasts.
+        let signs = [
+            ("rebase-merge", Unfinished::Rebase),
+            ("rebase-apply", Unfinished::Rebase),
+            ("MERGE_HEAD", Unfinished::Merge),
+        ];
+        let is_there = |name: &str| busy::last_change(&self.git_dir.join(name)) > Some(since);
+        let found = signs.into_iter().find(|(name, _)| is_there(name));
+        found.map(|(_, operation)| operation)
     }
 
     /// Whether the history is cut short, as actions/checkout leaves it by default. git then keeps

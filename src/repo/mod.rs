@@ -44,7 +44,7 @@ pub mod submodules;
 
 pub use self::{
     capture::Care,
-    checkout::{Checkout, entries_of, runs_dir_in},
+    checkout::{Checkout, Unfinished, entries_of, runs_dir_in},
     env_secrets::EnvSecrets,
     git::{Git, GitError},
     objects::{Change, Entry, Objects},

@@ -12,7 +12,7 @@ use anyhow::Result;
 
 use super::secret_watch::SecretWatch;
 use crate::{
-    evidence::{ChangeCheck, Inspector, Project, PullRequestContext},
+    evidence::{Inspector, Project, PullRequestContext},
     gateway::Ledger,
     judge::Judge,
     logging,
@@ -188,7 +188,7 @@ impl RunContext {
             redactor: redactor.clone(),
             run_dir: session.dir.clone(),
             session: start.mode.allows_worker().then(|| session.clone()),
-            check: ChangeCheck::of(&start.mode),
+            mode: start.mode.clone(),
             earlier_workers: session.earlier_workers(),
             set_up_on: options.set_up_on,
             not_fetched: not_fetched::describe(&repo.checkout, options.proposal.is_some()),

@@ -14,7 +14,7 @@ use crate::{
     detectors::{ChangedFile, RawFinding},
     languages,
     model::{FindingKind, TreeState},
-    repo::{Repo, busy},
+    repo::{Repo, Unfinished},
 };
 
 /// How the first line of a conflict begins (git-merge(1), "How conflicts are presented").
@@ -43,13 +43,15 @@ pub(super) fn unmerged(
     started: SystemTime,
 ) -> Result<Vec<RawFinding>> {
     let mut findings = conflicts(repo, files)?;
-    // Git keeps these in its directory for as long as the operation lasts.
-    let is_new = |name: &str| busy::last_change(&repo.checkout.git_dir.join(name)) > Some(started);
-    if is_new("rebase-merge") || is_new("rebase-apply") {
-        let message = "A rebase is in progress, so the files lack its remaining commits.";
-        findings.push(finding("", 1, message));
-    } else if findings.is_empty() && is_new("MERGE_HEAD") {
-        findings.push(finding("", 1, "A merge is not committed."));
+    match repo.checkout.unfinished_since(started) {
+        Some(Unfinished::Rebase) => {
+            let message = "A rebase is in progress, so the files lack its remaining commits.";
+            findings.push(finding("", 1, message));
+        }
+        Some(Unfinished::Merge) if findings.is_empty() => {
+            findings.push(finding("", 1, "A merge is not committed."));
+        }
+        Some(Unfinished::Merge) | None => {}
     }
     Ok(findings)
 }

@@ -53,7 +53,7 @@ pub fn prompt(
     let (to_clear, approved) = findings_to_clear_and_approved(order);
     let tools = tools(aids);
     let mut paragraphs = vec![instructions::TASK];
-    paragraphs.extend(project.check.map(|_| instructions::SOMEBODY_ELSES));
+    paragraphs.extend(project.is_a_check().then_some(instructions::SOMEBODY_ELSES));
     paragraphs.extend([instructions::PROBES, &tools]);
     paragraphs.extend(special_instructions(order, !to_clear.is_empty()));
     let shown_diff = Diff::new(&objects, &changes, redactor, DIFF_BUDGET)?;
@@ -73,7 +73,7 @@ pub fn prompt(
     let mut template = "";
     // With no change there is no pull request to describe, and somebody else's has its description.
     if let Some(proposal) = &project.proposal
-        && project.check.is_none()
+        && !project.is_a_check()
         && !changes.is_empty()
     {
         paragraphs.push(instructions::DESCRIBE);
@@ -119,7 +119,7 @@ pub fn prompt(
 /// A sentence for the report, if the prompt has no room for all the source that `work` changes.
 pub fn gap_in_diff(project: &Project, work: &TreeId) -> Result<Option<String>> {
     let may_be_reviewed =
-        project.session.is_some() || project.check.is_some_and(|it| it.has_verifier);
+        project.session.is_some() || (project.is_a_check() && project.mode.allows_verifier());
     // Without the setting, the report says if no verifier read the change.
     if !may_be_reviewed || !project.settings.require_verifier {
         return Ok(None);
