@@ -221,7 +221,11 @@ fn constant(assignment: Node<'_>) -> Statement<'_> {
             "re.compile" | "Path" | "pytest.param" | "range" | "dict" | "list"
         )
     });
-    if target.text() == "pytestmark" {
+    let is_in_a_class = assignment
+        .ancestors()
+        .any(|it| it.kind() == "class_definition");
+    // A class's attribute, such as a field of a model, is set up for that class's own tests.
+    if target.text() == "pytestmark" || (!is_pure && is_in_a_class) {
         Statement::Local
     } else if !is_pure || assignment.kind() != "assignment" {
         Statement::Other

@@ -38,6 +38,10 @@ fn python() {
                 "class TestB(Base):\n    def setUp(self):\n        pass\n    def test_a(self):\n        pass\n",
             ),
             (
+                2,
+                "class TestB:\n    class Row(Model):\n        name = Field()\n",
+            ),
+            (
                 4,
                 "    @pytest.mark.parametrize('x', [1])\n    def test_b(self, x):\n        assert x\n",
             ),
@@ -52,6 +56,8 @@ fn python() {
             (2, "def setup_module():\n    pass\n"),
             (2, "pytestmark = pytest.mark.skip\n"),
             (2, "def test_0():\n    a.f = print\n"),
+            (2, "started = patch('a.f').start()\n"),
+            (4, "    started = patch('a.f').start()\n"),
             (3, " or True"),
             (3, "\n        assert g()"),
             (4, "    def test_a(self):\n        pass\n"),
