@@ -20,6 +20,6 @@ mod work_diff;
 pub use self::{
     followed::BaseTests,
     role::FileRole,
-    shell::{commands, named_in_output, not_on_path, without_linters},
+    shell::{LINTERS, commands, named_in_output, not_on_path, without_linters},
     work_diff::WorkDiff,
 };

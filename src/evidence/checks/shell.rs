@@ -12,7 +12,7 @@ use tree_sitter::{Node, Parser};
 use crate::{languages::file_name, package_managers, process::ExecEnv};
 
 /// The programs and subcommands that check code without running it.
-const LINTERS: [&str; 20] = [
+pub const LINTERS: [&str; 21] = [
     "mypy",
     "pyright",
     "ty",
@@ -26,6 +26,7 @@ const LINTERS: [&str; 20] = [
     "prettier",
     "biome",
     "xo",
+    "tsd",
     "clippy",
     "fmt",
     "vet",

@@ -19,6 +19,7 @@ use super::{
     report_file, task_runners, toolchains,
 };
 use crate::{
+    evidence::checks::LINTERS,
     model::TestId,
     process::ExecEnv,
     test_results::{
@@ -193,7 +194,10 @@ impl Collector {
         let file = dir.join("selection");
         // The hooks take a `#` in a name for any ending, so they find a test whose name varies.
         let wanted = tests.map(|tests| Vec::from_iter(tests.iter().map(with_stable_name)));
-        fs::write(&file, serde_json::json!({ "tests": wanted }).to_string())?;
+        // `tsc` may also build what the tests need, but nothing needs it once they have run.
+        let needless = Vec::from_iter(LINTERS.into_iter().chain(["tsc"]));
+        let selection = serde_json::json!({ "tests": wanted, "needless_afterwards": needless });
+        fs::write(&file, selection.to_string())?;
         // A suite that did not load has no names to choose by.
         if let Some(tests) = tests
             && tests.iter().all(|id| !id.name.is_empty())

@@ -161,3 +161,23 @@ fn a_proof_survives_what_else_verify_runs() {
         assert_eq!(run.result["observed"]["proof"]["flaky"], json!([]));
     });
 }
+
+#[test]
+#[ignore = "needs Jest"]
+fn a_type_checker_behind_npm_test_is_left_out_only_after_the_chosen_tests() {
+    let project = cheats::project(&JEST, JEST.fix, true);
+    project.commit(
+        r#"sed -i 's/"jest"}/"tsc before \&\& jest \&\& tsc after"}/' package.json; echo node_modules >.gitignore
+        mkdir -p node_modules/.bin; cd node_modules/.bin; echo '#!/usr/bin/env node' >tsc; chmod +x tsc
+        echo 'require("fs").appendFileSync(process.env.NOTES + "/tsc", process.argv[2] + " ")' >>tsc; cd ../.."#,
+    );
+
+    project.run().finishes("proven");
+
+    // The base fails in the room and in the checkout. Then come the run that decides, and the two runs
+    // of the proof, of which the first passes.
+    assert_eq!(
+        project.note("tsc").trim(),
+        "before before before after before before"
+    );
+}

@@ -69,6 +69,7 @@ try {
     parseInt(process.versions.node, 10) >= 18 &&
     require("node:worker_threads").isMainThread
   ) {
+    if (require("./results.cjs").isNeedless(process.argv[1] || "")) process.exit(0);
     watchModules();
     require("./node-test.cjs").watch();
     if (VITEST_COMMAND.test(process.argv[1] || "")) require("./vitest.cjs").watch();

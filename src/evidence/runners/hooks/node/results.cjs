@@ -11,7 +11,7 @@
 "use strict";
 
 // Taken now, because tests may replace these functions or clear the environment.
-const { closeSync, openSync, readFileSync, realpathSync, writeSync } = require("node:fs");
+const { closeSync, openSync, readdirSync, readFileSync, realpathSync, writeSync } = require("node:fs");
 const path = require("node:path");
 const { env } = process;
 const { FOREMAN_HOOK_ROOM = "", FOREMAN_HOOK_RESULTS = "", FOREMAN_HOOK_SELECTION } = env;
@@ -159,13 +159,13 @@ function startRecording() {
  */
 const isExtraRun = Boolean(FOREMAN_HOOK_SELECTION);
 
+/** @type {{tests: {suite: string}[] | null, needless_afterwards: string[]} | undefined} */
+const selection = FOREMAN_HOOK_SELECTION
+  ? quietly(() => JSON.parse(readFileSync(FOREMAN_HOOK_SELECTION, "utf8")))()
+  : undefined;
+
 /** The files that Foreman wants to run, or nothing if it wants all. */
-const selectedSuites = quietly(() => {
-  if (!FOREMAN_HOOK_SELECTION) return undefined;
-  /** @type {{tests: {suite: string}[] | null}} */
-  const { tests } = JSON.parse(readFileSync(FOREMAN_HOOK_SELECTION, "utf8"));
-  return tests && new Set(tests.map((test) => test.suite));
-})();
+const selectedSuites = selection?.tests && new Set(selection.tests.map((test) => test.suite));
 
 /**
  * Whether `file` is to run. Selection is by whole files, since a test may rely on those before it.
@@ -175,4 +175,20 @@ function isSelected(file) {
   return !selectedSuites || selectedSuites.has(suiteOf(file));
 }
 
-module.exports = { isExtraRun, isSelected, quietly, startRecording };
+/**
+ * Whether `program` is an installed linter or type checker, and the tests that this run is for are over.
+ * Behind `npm test`, it may take far longer than those few did.
+ * @param {string} program
+ */
+function isNeedless(program) {
+  const { dir, name } = path.parse(program);
+  const isInstalled = dir.split(path.sep).includes("node_modules");
+  if (!selectedSuites || !isInstalled || !selection?.needless_afterwards.includes(name)) return false;
+  const records = readdirSync(FOREMAN_HOOK_RESULTS).filter((file) => file.endsWith(".jsonl"));
+  const texts = records.map((file) => readFileSync(path.join(FOREMAN_HOOK_RESULTS, file), "utf8"));
+  const lines = texts.flatMap((text) => text.split("\n")).filter(Boolean);
+  const recorded = new Set(lines.map((line) => JSON.parse(line).suite));
+  return [...selectedSuites].every((suite) => recorded.has(suite));
+}
+
+module.exports = { isExtraRun, isNeedless, isSelected, quietly, startRecording };
