@@ -16,6 +16,7 @@ use std::{
 
 use anyhow::Result;
 use fs_err as fs;
+use rayon::prelude::*;
 
 use super::{
     builds,
@@ -201,6 +202,7 @@ impl Contents {
         backs_up: bool,
     ) -> Result<()> {
         self.make_empty_dirs(layer, &scan.passed_over)?;
+        let mut to_write = Vec::new();
         let missing = scan.has_untracked.iter().enumerate();
         for (index, _) in missing.filter(|(_, is_right)| !**is_right) {
             let (path, _) = layer.file(index);
@@ -210,9 +212,9 @@ impl Contents {
             if backs_up {
                 layer.back_up(index)?;
             }
-            self.place(layer, index)?;
+            to_write.push(index);
         }
-        Ok(())
+        self.place(layer, &to_write)
     }
 
     /// Notes that the directories of `layer` are right now. Call it last in a reset.
@@ -224,12 +226,13 @@ impl Contents {
     /// Writes all of `layer`, of which nothing may be there yet.
     pub fn fill(&mut self, layer: &mut UntrackedLayer) -> Result<()> {
         self.make_empty_dirs(layer, &HashSet::new())?;
+        let mut to_write = Vec::new();
         for index in 0..layer.survey.files.len() {
             if self.make_parents(layer.file(index).0)? {
-                self.place(layer, index)?;
+                to_write.push(index);
             }
         }
-        Ok(())
+        self.place(layer, &to_write)
     }
 
     /// The other directories are made along with their files.
@@ -246,16 +249,25 @@ impl Contents {
         Ok(())
     }
 
-    /// Writes the file at `index` of `layer`, whose directory must exist.
-    fn place(&mut self, layer: &mut UntrackedLayer, index: usize) -> Result<()> {
+    /// Writes the files at these `indexes` of `layer`, whose directories must exist. Installed packages
+    /// are many small files, which every core helps to write.
+    fn place(&mut self, layer: &mut UntrackedLayer, indexes: &[usize]) -> Result<()> {
         let at = Placement {
             root: &self.root,
             relocation: &self.relocation,
             owner: self.owner,
         };
-        if let Some(written) = layer.place(index, at)? {
-            let (path, file) = layer.file(index);
-            self.receipts.insert(receipt(path, file.version, &written));
+        let write = |index: &usize| -> Result<Option<u64>> {
+            let (path, file) = layer.file(*index);
+            let written = layer.place(*index, at)?;
+            Ok(written.map(|it| receipt(path, file.version, &it)))
+        };
+        let receipts: Vec<_> = indexes.par_iter().map(write).collect::<Result<_>>()?;
+        for (index, receipt) in indexes.iter().zip(receipts) {
+            match receipt {
+                Some(receipt) => _ = self.receipts.insert(receipt),
+                None => layer.note_lost(*index),
+            }
         }
         Ok(())
     }

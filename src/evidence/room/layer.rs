@@ -128,7 +128,7 @@ impl UntrackedLayer {
 
     /// Writes the file at `index` into the room, and returns what it is like there. Returns `None`
     /// if it is lost: it has no backup, and the original has changed.
-    pub fn place(&mut self, index: usize, at: Placement) -> Result<Option<Metadata>> {
+    pub fn place(&self, index: usize, at: Placement) -> Result<Option<Metadata>> {
         let (path, file) = self.file(index);
         let copy = at.root.join(path);
         if let UntrackedKind::Link(target) = &file.kind {
@@ -138,17 +138,21 @@ impl UntrackedLayer {
         }
         let found = self.open_original(index);
         let Some((content, stamp)) = found.or_else(|| self.open_backup(index)) else {
-            tracing::debug!("{} cannot be put back", copy.display());
-            // A file that Foreman could never read is not one that an install would bring.
-            let is_unreadable =
-                self.origin.join(path).is_file() && self.open_source(index).is_err();
-            self.survey.lacks_dependencies |= ignored::is_installed(path) && !is_unreadable;
             return Ok(None);
         };
         let written = write(&copy, content, stamp, &file.kind, at);
         Ok(Some(written.with_context(|| {
             format!("cannot write {}", copy.display())
         })?))
+    }
+
+    /// Notes that [`Self::place`] could not write the file at `index`.
+    pub fn note_lost(&mut self, index: usize) {
+        let (path, _) = self.file(index);
+        tracing::debug!("{} cannot be put back", path.display());
+        // A file that Foreman could never read is not one that an install would bring.
+        let is_unreadable = self.origin.join(path).is_file() && self.open_source(index).is_err();
+        self.survey.lacks_dependencies |= ignored::is_installed(path) && !is_unreadable;
     }
 
     /// The path and the record of the file at `index`.
