@@ -95,8 +95,9 @@ fn each_request_agrees_with_the_vendors_own_sdk() {
             .with_settings(&["judge"])
             .exits(0);
         std::fs::write(project.path("body.json"), &requests.lock().unwrap()[0].body).unwrap();
+        let python = std::env::var("FOREMAN_TEST_SDK_PYTHON").unwrap_or("python3".into());
         project.sh(&format!(
-            "python3 {}/tests/real/through_sdk.py {judge} {} <../body.json",
+            "{python} {}/tests/real/through_sdk.py {judge} {} <../body.json",
             env!("CARGO_MANIFEST_DIR"),
             server.url
         ));
