@@ -26,7 +26,7 @@ use crate::{
     clock,
     detectors::ChangedFile,
     languages::{self, PathParts, TRIPPED, Tripwire},
-    model::{TestStatus, UnrunFiles},
+    model::{TestId, TestStatus, UnrunFiles},
     package_managers,
     repo::Change,
     secrets::Redacted,
@@ -211,19 +211,24 @@ impl<'a> SelfCheck<'a> {
     ///
     /// All that are in doubt are broken at once. A run that fails mostly does so at its start, and
     /// its errors clear some of them. A run that passes shows that the rest are not run. If a few
-    /// runs do not get that far, the rest are named as untried.
-    pub async fn of_each_file(&mut self, mut known: Unseen) -> Unseen {
+    /// runs do not get that far, the rest are named as untried. `relevant` are tests about the change.
+    pub async fn of_each_file(&mut self, mut known: Unseen, relevant: &[TestId]) -> Unseen {
         if known.files.is_some() {
             return known;
         }
-        let mut groups = self.files_in_doubt(&known);
         let stop = clock::now() + self.work.run.took.max(TIME_FOR_FURTHER_RUNS);
+        self.note_files_loaded_by(relevant, &mut known, stop).await;
+        let mut groups = self.files_in_doubt(&known);
+
         for _ in 0..MAX_FURTHER_RUNS {
             groups.retain(|files| !files.is_empty());
             let Some(mut files) = groups.pop_front_if(|_| clock::now() < stop) else {
                 break;
             };
-            let seen = match self.react(&files, |file| &file.broken).await {
+            let seen = match self
+                .react(&files, TestScope::All, |file| &file.broken)
+                .await
+            {
                 Ok(seen) => seen,
                 Err(obstacle) => {
                     tracing::debug!("not every changed file was seen to run: {obstacle}");
@@ -252,6 +257,33 @@ impl<'a> SelfCheck<'a> {
             known.gap = Some(self.project.sentence(gap.trim_start()));
         }
         known
+    }
+
+    /// Adds to what is `known` the files in doubt whose tripwire these `tests` set off, until `stop`.
+    ///
+    /// The tests of a change mostly load all of it, and take far less time than the whole suite.
+    async fn note_files_loaded_by(&mut self, tests: &[TestId], known: &mut Unseen, stop: Instant) {
+        if tests.is_empty() || !self.runner.can_narrow() {
+            return;
+        }
+        for _ in 0..MAX_FURTHER_RUNS {
+            let in_doubt = self.files_in_doubt(known).into_iter().flatten();
+            let files = Vec::from_iter(in_doubt.filter(|file| file.harmless.is_some()));
+            if files.is_empty() || clock::now() >= stop {
+                return;
+            }
+            // Any other failure may come from running so few tests, as too low a coverage does.
+            match self
+                .react(&files, TestScope::Only(tests), |file| &file.broken)
+                .await
+            {
+                Ok(SelfCheckRun {
+                    reaction: VerifyReaction::Tripped,
+                    blamed,
+                }) if !blamed.is_empty() => known.run.extend(blamed),
+                _ => return,
+            }
+        }
     }
 
     /// Whether `verify` executes one of the changed files at `paths`. Reading or compiling it does
@@ -317,14 +349,16 @@ impl<'a> SelfCheck<'a> {
         run: &mut BTreeSet<String>,
     ) -> Result<bool, SelfCheckDoubt> {
         let files = &files[..files.len().min(MAX_FILES)];
-        let seen = self.react(files, |file| &file.broken).await;
+        let seen = self.react(files, TestScope::All, |file| &file.broken).await;
         let seen = seen.map_err(SelfCheckDoubt::Obstructed)?;
         let runs_any = match seen.reaction {
             VerifyReaction::None => false,
             VerifyReaction::Tripped => true,
             // A linter or a checksum may refuse any edit, and would refuse the harmless one too.
             _ if files[0].harmless.is_some() => {
-                let to_harmless = self.react(files, BrokenFile::harmless_text).await;
+                let to_harmless = self
+                    .react(files, TestScope::All, BrokenFile::harmless_text)
+                    .await;
                 if to_harmless.map_err(SelfCheckDoubt::Obstructed)?.reaction != VerifyReaction::None
                 {
                     return Err(SelfCheckDoubt::RefusesAnyEdit);
@@ -341,10 +375,11 @@ impl<'a> SelfCheck<'a> {
         Ok(runs_any)
     }
 
-    /// Runs `verify` on the work, with the `text` of each of `files` in place of its file.
+    /// Runs the tests in `scope` on the work, with the `text` of each of `files` in place of its file.
     async fn react<'p>(
         &mut self,
         files: &[BrokenFile<'p>],
+        scope: TestScope<'_>,
         text: impl for<'t> Fn(&'t BrokenFile<'p>) -> &'t str,
     ) -> Result<SelfCheckRun, Obstacle> {
         let store = &self.project.repo.store;
@@ -358,10 +393,9 @@ impl<'a> SelfCheck<'a> {
         }
         let tree = store.with_changes(&self.work.target.tree, &edits)?;
         let target = self.work.target.with_tree(&tree);
-        // The limit is a few times what the intact run took, in case this one hangs. This scope
-        // leaves out the linters that `verify` names.
+        // The limit is a few times what the intact run took, in case this one hangs.
         let limit = self.work.run.limit_before(self.deadline);
-        let (reaction, output) = match self.runner.run(&target, TestScope::All, limit).await {
+        let (reaction, output) = match self.runner.run(&target, scope, limit).await {
             Ok(run) => (reaction_in(&run, self.work.run), run.output),
             // These steps passed on the work. They may compile it, or apply its migrations.
             Err(Obstacle::Install { output, .. } | Obstacle::Reset { output, .. }) => {

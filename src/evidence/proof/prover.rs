@@ -103,7 +103,8 @@ pub async fn prove(
     }
     // A move touches many files and changes none, so it is not worth a run for each.
     if !matches!(conclusion, Conclusion::NoCodeChanged) && !work.diff.is_only_a_move() {
-        unseen = prover.self_check().of_each_file(unseen).await;
+        let relevant = prover.relevant.tests.clone();
+        unseen = prover.self_check().of_each_file(unseen, &relevant).await;
     }
     if let Conclusion::Obstructed(obstacle) = &conclusion {
         gaps.push(format!(

@@ -18,6 +18,10 @@ pub struct Forecast {
     fixed: Duration,
     /// The mean time of a test that a narrowed run can leave out.
     per_test: Duration,
+    /// How many tests a run of the whole suite has run.
+    count: usize,
+    /// Whether the latest narrowed run has run fewer.
+    pub can_narrow: bool,
 }
 
 impl Forecast {
@@ -31,16 +35,20 @@ impl Forecast {
 
     /// Learns from `run`, of which `in_runners` is the time from [`time_in_runners`].
     pub fn note(&mut self, target: &Target, scope: TestScope, run: &TestRun, in_runners: Duration) {
+        let have_run = run.results.iter().filter(|(_, it)| it.status.has_run());
+        let count = have_run.count();
         // Code that Foreman has mixed or broken may fail at once, which says nothing about the next.
         match scope {
             TestScope::Only(tests) if run.results.has_all_of(tests) => {
                 self.fixed = run.took.saturating_sub(self.of_tests(tests.len()));
+                self.can_narrow = count < self.count;
             }
             TestScope::AsWritten | TestScope::Plain if target.is_delivered() => {
-                let count = run.results.iter().count().max(1);
+                self.count = count;
+
                 self.whole = run.took;
                 self.fixed = run.took.saturating_sub(in_runners);
-                self.per_test = in_runners.div_f64(count as f64);
+                self.per_test = in_runners.div_f64(self.count.max(1) as f64);
             }
             _ => {}
         }

@@ -99,6 +99,11 @@ impl VerifyRunner {
         self.set_up.first_tree == self.project.repo.old_tree()
     }
 
+    /// Whether a run for a few tests has been seen to leave others out.
+    pub fn can_narrow(&self) -> bool {
+        self.forecast.can_narrow
+    }
+
     /// The ways in which a run falls short of one on a fresh clone, as sentences for
     /// the report.
     pub fn gaps(&self) -> Vec<String> {

@@ -1,5 +1,7 @@
 //! How often `verify` is started, and which runs are left out when time is short.
 
+use serde_json::json;
+
 use super::with_suite;
 use crate::support::{assert_has, each, project::*};
 
@@ -63,6 +65,23 @@ fn each_kind_of_job_starts_verify_only_so_often() {
         );
         assert_has(&run.report(), &[&format!("verify ran {starts} times")]);
     });
+}
+
+#[test]
+#[ignore = "slow"]
+fn only_a_file_that_the_new_test_does_not_load_costs_another_whole_run() {
+    for (import, unrun, whole) in [("import more", json!([]), 2), ("", json!(["more.py"]), 3)] {
+        let mut project = Project::with_files(FILES);
+        let work =
+            format!("{MEND_ZERO}; echo '{import}' >>calc.py; echo 'x = 1' >more.py; {NEW_TEST}");
+        let run = project
+            .set("verify", "python3 -B -m unittest")
+            .worker(&work)
+            .run()
+            .finishes("proven");
+        let listed = run.result["observed"]["proof"]["unrun_source"].clone();
+        assert_eq!((listed, project.note("whole").len()), (unrun, whole));
+    }
 }
 
 #[test]
