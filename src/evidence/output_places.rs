@@ -4,7 +4,7 @@
 //! stack trace: it names a place that the failure passed through, and says nothing of the fault. So
 //! frames count only if the output names no other place, and then only one for each trace.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{collections::BTreeSet, path::Path, sync::LazyLock};
 
 use anyhow::Result;
 use regex::Regex;
@@ -46,17 +46,10 @@ struct NamedPlace<'a> {
 /// A finding for each place in `tree` that `output` points at.
 pub(super) fn findings(project: &Project, tree: &TreeId, output: &str) -> Result<Vec<Finding>> {
     let objects = project.repo.objects()?;
-    let root = format!("{}/", project.repo.checkout.root.display());
-    // Listing every file is slow in a large repository, so it waits until a name needs it.
+    let root = &project.repo.checkout.root;
+    // The files are listed only once a name needs it, since that is slow in a large repository.
     let files = GitTree::new(&objects, tree);
-    let places = places_in(output, |named| {
-        let named = named.rsplit(&root).next()?.trim_start_matches("./");
-        if objects.entry(tree, named).is_some() {
-            return Some(named.to_owned());
-        }
-        // Go and Java name a file without its directory.
-        only_path_that_ends_in(named, files.paths())
-    });
+    let places = places_in(output, |named| file_named(named, root, files.paths()));
     files.finish()?;
     let redactor = &project.redactor;
     let findings = places.into_iter().map(|place| {
@@ -104,9 +97,17 @@ fn places_in_line(line: &str, find: impl Fn(&str) -> Option<String>) -> Vec<Name
     places.collect()
 }
 
-/// The one of `paths` that ends in the file `name`. `None` if there are none or several.
-fn only_path_that_ends_in(name: &str, paths: &[String]) -> Option<String> {
-    let ending = format!("/{name}");
+/// The one of `paths` that a tool means by `named`, in a project at `root`. `None` if there is none, or
+/// it could be any of several.
+pub(super) fn file_named(named: &str, root: &Path, paths: &[String]) -> Option<String> {
+    let root = format!("{}/", root.display());
+    let named = named.rsplit(&root).next()?;
+    let named = named.trim_start_matches("./").trim_start_matches("../");
+    if paths.iter().any(|path| path == named) {
+        return Some(named.to_owned());
+    }
+    // A tool may run in a directory below the root, and Go and Java name a file without any.
+    let ending = format!("/{named}");
     let mut matching = paths.iter().filter(|path| path.ends_with(&ending));
     match (matching.next(), matching.next()) {
         (Some(only), None) => Some(only.clone()),

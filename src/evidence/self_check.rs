@@ -18,13 +18,15 @@ use regex::Regex;
 
 use super::{
     checks::WorkDiff,
+    git_tree::GitTree,
+    output_places,
     project::Project,
     runners::TestScope,
     verify::{CheckedWork, Obstacle, TestRun, VerifyRunner},
 };
 use crate::{
     clock,
-    detectors::ChangedFile,
+    detectors::{ChangedFile, Tree},
     languages::{self, PathParts, TRIPPED, Tripwire},
     model::{TestId, TestStatus, UnrunFiles},
     package_managers,
@@ -407,10 +409,18 @@ impl<'a> SelfCheck<'a> {
             }
             Err(obstacle) => return Err(obstacle),
         };
-        Ok(SelfCheckRun {
-            reaction,
-            blamed: blamed(files.iter().map(BrokenFile::path).collect(), &output),
-        })
+        let mut blamed = Vec::from_iter(files.iter().map(BrokenFile::path));
+        if blamed.len() > 1 {
+            let (objects, root) = (
+                self.project.repo.objects()?,
+                &self.project.repo.checkout.root,
+            );
+            let all = GitTree::new(&objects, &tree);
+            let named = files_with_errors(&output, root, all.paths());
+            all.finish()?;
+            blamed.retain(|path| named.contains(path));
+        }
+        Ok(SelfCheckRun { reaction, blamed })
     }
 
     /// The result for `paths`, which were not seen to run, perhaps only because of `doubt`.
@@ -528,24 +538,14 @@ fn has_new_code(file: &ChangedFile) -> bool {
         && !languages::same_code(&file.path, old, new)
 }
 
-/// Those of the broken files at `paths` that made `verify` fail with this `output`.
-fn blamed(mut paths: Vec<String>, output: &str) -> Vec<String> {
-    if paths.len() > 1 {
-        let places = PLACE_OF_AN_ERROR.captures_iter(output);
-        let places: HashSet<_> = places
-            .filter_map(|it| Some(it.get(1)?.as_str().trim_start_matches(['.', '/'])))
-            .filter(|place| !place.is_empty())
-            .map(Path::new)
-            .collect();
-        // A tool may give the whole path, or one from the directory in which it runs.
-        paths.retain(|path| {
-            let path = Path::new(path);
-            places
-                .iter()
-                .any(|place| place.ends_with(path) || path.ends_with(place))
-        });
-    }
-    paths
+/// Those of `paths`, the files of the project at `root`, that an error in `output` points to.
+fn files_with_errors(output: &str, root: &Path, paths: &[String]) -> HashSet<String> {
+    let places = PLACE_OF_AN_ERROR.captures_iter(output);
+    let names: HashSet<_> = places.filter_map(|it| Some(it.get(1)?.as_str())).collect();
+    let files = names.into_iter();
+    files
+        .filter_map(|name| output_places::file_named(name, root, paths))
+        .collect()
 }
 
 /// How `run`, on edited files, differs from the run on the `intact` work.
@@ -594,8 +594,9 @@ mod tests {
             ("./run: line 2: FOREMAN_UNSET", "run"),
             ("at file:///work/app/lib/a.py:3:6\nsrc/data.py:1", ""),
         ] {
-            let paths = ["src/a.py", "src/b.c", "run"].map(String::from);
-            assert_eq!(blamed(paths.into(), output).join(" "), expected, "{output}");
+            let paths = ["a.py", "src/a.py", "old/src/a.py", "src/b.c", "run"].map(String::from);
+            let named = files_with_errors(output, Path::new("/work/app"), &paths);
+            assert_eq!(Vec::from_iter(named).join(" "), expected, "{output}");
         }
     }
 }

@@ -264,7 +264,8 @@ fn the_tests_that_the_work_adds_are_named() {
 #[ignore = "slow"]
 fn source_that_verify_leaves_out_is_named_although_it_runs_the_rest() {
     let proving = new_test("app.name(None)");
-    let others = "echo 'int a;' >fast.c; echo 'x = 1' >>other.py; echo '# A.' >notes.py";
+    let others = "echo 'int a;' >fast.c; echo 'x = 1' >>other.py; echo '# A.' >notes.py
+        mkdir old; echo 'x = 1' >old/app.py";
     each(
         &[(proving.as_str(), "proven"), ("true", "checked")],
         |(test, evidence)| {
@@ -274,8 +275,8 @@ fn source_that_verify_leaves_out_is_named_although_it_runs_the_rest() {
                 .run()
                 .finishes(evidence);
             let unrun = &run.result["observed"]["proof"]["unrun_source"];
-            assert_eq!(unrun.as_array().unwrap().len(), 2, "{unrun}");
-            assert_has(&unrun.to_string(), &["fast.c", "other.py"]);
+            assert_eq!(unrun.as_array().unwrap().len(), 3, "{unrun}");
+            assert_has(&unrun.to_string(), &["fast.c", "other.py", "old/app.py"]);
         },
     );
 }
