@@ -221,7 +221,9 @@ impl Prover<'_> {
             Conclusion::PassesOnOldCode if self.work.run.results.are_known() => {
                 let (is_edited, new_tests) = (diff.is_edited(), BTreeSet::from_iter(new_tests));
                 let is_touched = |id| is_edited(id) || new_tests.contains(id);
-                if candidates::changes_tests(diff) && tried.iter().any(is_touched) {
+                let adds_lines =
+                    candidates::test_files(diff).any(|it| !it.added_lines().is_empty());
+                if adds_lines && tried.iter().any(is_touched) {
                     conclusion
                 } else {
                     Conclusion::OldTestsPassOnOldCode
