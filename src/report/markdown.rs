@@ -16,7 +16,7 @@ use super::{
     status::{self, DisplayStatus},
 };
 use crate::{
-    model::{GateReport, GateState},
+    model::{GateReport, GateState, JudgeKind},
     text::{
         self,
         escape::{block, markdown_inline, span},
@@ -177,8 +177,11 @@ fn quotes(timeline: &Timeline, detail: DetailLimits) -> String {
 
 /// A table of the judge's answers over time.
 fn answers(timeline: &Timeline, page: Page, detail: DetailLimits) -> String {
+    // Without a model, the judge can only tell how a worker is getting on.
+    let start = &timeline.start;
+    let has_nothing_to_say = start.judge.kind == JudgeKind::Offline && !start.mode.allows_worker();
     // An assessment is one round of the judge's answers.
-    if timeline.assessments().next().is_none() {
+    if has_nothing_to_say || timeline.assessments().next().is_none() {
         return String::new();
     }
     let all = Series::all(timeline);

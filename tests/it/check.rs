@@ -117,6 +117,7 @@ fn the_run_can_be_reported_and_is_never_resumed_and_a_nightly_job_is_not_its_job
 
     let report = project.foreman(&["report"]).exits(0).stdout;
     assert_has(&report, &["FAILED", "comes with no description"]);
+    assert_lacks(&report, &["worker_stuck"]);
     project.foreman(&["resume"]).refuses(&["no run to resume"]);
     let dir = run.result["run_dir"].as_str().unwrap();
     project.foreman(&["resume", dir]).refuses(&["only a check"]);
