@@ -25,7 +25,7 @@ use super::{
     value::{Effort, NetworkMode, SettingKind, SettingValue, Words, WriterKind},
 };
 use crate::{
-    model::{JudgeKind, Question, Role, RunConfig, Seconds, WorkerKind},
+    model::{JudgeKind, Mode, Question, Role, RunConfig, Seconds, WorkerKind},
     secrets::Redactor,
 };
 
@@ -291,14 +291,14 @@ impl Settings {
         }
     }
 
-    /// These settings for a run that has a verifier and no worker.
+    /// These settings for a run in `mode`.
     ///
-    /// The judge follows the worker's agent. Here it has to follow the verifier's, or the code would
-    /// go to a provider that nobody has chosen.
+    /// The judge follows the worker's agent. With no worker it has to follow the verifier's, or the code
+    /// would go to a provider that nobody has chosen.
     #[must_use]
-    pub fn with_the_verifier_as_the_only_agent(self) -> Self {
+    pub fn for_mode(self, mode: &Mode) -> Self {
         let verifier = self.agent(Role::Verifier);
-        if verifier.kind == self.worker {
+        if mode.allows_worker() || verifier.kind == self.worker {
             return self;
         }
         Self {

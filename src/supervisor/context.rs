@@ -141,21 +141,18 @@ impl RunContext {
     /// Builds the run's parts, and checks that they can work. An error is one of the settings or
     /// the set-up.
     pub fn new(options: RunOptions) -> Result<Self> {
-        let (mut settings, exec, mode) = (options.settings, options.exec, options.mode);
-        if !mode.allows_worker() {
-            settings = settings.with_the_verifier_as_the_only_agent();
-        }
+        let (settings, mode) = (options.settings.for_mode(&options.mode), options.mode);
         let (session, mut variables) = (Arc::new(options.session), options.variables);
         let (repo, root) = (&session.repo, &session.repo.checkout.root);
         let (redactor, secret_watch) = learn_secrets(&session, &mut variables)?;
         let ledger = Arc::new(Ledger::new(settings.max_tokens));
         let proxy = options.network.as_ref().map(|it| it.proxy.as_ref());
-        let agents_exec = session.exec_for_agents(&exec);
+        let agents_exec = session.exec_for_agents(&options.exec);
         let agents = RunAgents::start(&settings, &agents_exec, &variables, &ledger, proxy)?;
         let dir = settings.require_working_dir(root)?;
         agents.prepare(&mode, &dir, &variables, proxy)?;
         let agent = agents.to_judge_in(&mode);
-        let judge = Judge::new(&settings, &variables, &exec, agent, root)?;
+        let judge = Judge::new(&settings, &variables, &options.exec, agent, root)?;
         let rules = AgentInstructions::read(repo)?;
         let questions = questions_for(&judge, &settings, &mode, &redactor)?;
         let start = Start {
@@ -181,7 +178,7 @@ impl RunContext {
             repo: repo.clone(),
             settings: settings.clone(),
             rules: rules.clone(),
-            exec,
+            exec: options.exec,
             users_exec: options.users_exec,
             kept_room: None,
             sandbox: options.checks_sandbox,
